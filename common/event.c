@@ -1,0 +1,80 @@
+/* How events are written in the log. */
+#include "weir/event.h"
+
+static const char *const event_names[] = {
+    [EVENT_SITE_LOADED] = "site.loaded",
+    [EVENT_TOKEN_CREATED] = "token.created",
+    [EVENT_TOKEN_REVOKED] = "token.revoked",
+    [EVENT_JOB_SUBMITTED] = "job.submitted",
+    [EVENT_JOB_CANCELLED] = "job.cancelled",
+    [EVENT_JOB_ENDED] = "job.ended",
+    [EVENT_ATTEMPT_OPENED] = "attempt.opened",
+    [EVENT_ATTEMPT_CHECKED_IN] = "attempt.checked_in",
+    [EVENT_ATTEMPT_STARTED] = "attempt.started",
+    [EVENT_ATTEMPT_STOPPING] = "attempt.stopping",
+    [EVENT_ATTEMPT_ENDED] = "attempt.ended",
+    [EVENT_ATTEMPT_SETTLED] = "attempt.settled",
+    [EVENT_MACHINE_SEEN] = "machine.seen",
+    [EVENT_MACHINE_GONE] = "machine.gone",
+    NULL,
+};
+
+#define RECORD struct token
+static const struct field token_fields[] = {
+    FIELD("id", name, type_text, NULL), STORED(digest, type_text),      STORED(user, type_text),
+    STORED(admin, type_bool),           STORED(expires_ms, type_count), {0},
+};
+const struct type type_token = RECORD_TYPE(RECORD, token_fields);
+#undef RECORD
+
+#define RECORD struct installation
+static const struct field installation_fields[] = {
+    STORED(id, type_text),
+    STORED(currency, type_text),
+    STORED(agent_port, type_count),
+    STORED(policy, type_text),
+    {0},
+};
+const struct type type_installation = RECORD_TYPE(RECORD, installation_fields);
+#undef RECORD
+
+/* A job lives in an arena of its own, not in the event's. */
+static int read_job(struct reader *reader, const struct type *type, json_t *value, void *out)
+{
+    (void)type;
+    return (*(struct job **)out = job_restore(value, reader->err)) ? 0 : -1;
+}
+
+static const struct type type_event_type = ENUM_TYPE(event_names);
+static const struct type to_job = {.read = read_job, .write = write_pointer, .item = &type_job};
+static const struct type to_installation = POINTER_TYPE(type_installation);
+static const struct type to_token = POINTER_TYPE(type_token);
+static const struct type to_attempt = POINTER_TYPE(type_attempt);
+static const struct type to_machine = POINTER_TYPE(type_machine);
+static const struct type to_report = POINTER_TYPE(type_report);
+
+#define RECORD struct event
+static const struct field event_fields[] = {
+    STORED(format, type_count),
+    STORED(seq, type_count),
+    STORED(prev, type_text),
+    STORED(at_ms, type_count),
+    STORED(actor, type_text),
+    STORED(type, type_event_type),
+    STORED(job_id, type_count),
+    STORED(attempt_number, type_count),
+    STORED(installation, to_installation),
+    STORED(token, to_token),
+    STORED(attempt, to_attempt),
+    STORED(machine, to_machine),
+    STORED(report, to_report),
+    STORED(claimant, type_text),
+    STORED(machine_id, type_text),
+    STORED(team, type_text),
+    STORED(state, type_final_state),
+    STORED(hold, type_count),
+    STORED(cost, type_count),
+    STORED(job, to_job),
+    {0},
+};
+const struct type type_event = RECORD_TYPE(RECORD, event_fields);

@@ -1,0 +1,175 @@
+#include "weir/http.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CONNECT_TIMEOUT_S = 10, STALL_TIMEOUT_S = 60, LARGEST_REPLY_BYTES = 1 << 30 };
+
+struct transfer {
+    const struct http_request *request;
+    CURL *curl;
+    FILE *body;
+};
+
+static size_t receive(char *data, size_t one, size_t size, void *context)
+{
+    const struct transfer *transfer = context;
+    const struct http_request *request = transfer->request;
+    long status = 0;
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (request->sink && status / 100 == 2)
+        return request->sink(request->sink_context, data, size) < 0 ? 0 : size;
+    return ftell(transfer->body) > LARGEST_REPLY_BYTES ? 0
+                                                       : fwrite(data, one, size, transfer->body);
+}
+
+static void set_route(CURL *curl, const struct http_request *request)
+{
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_path);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    if (!request->timeout_ms)
+        curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_TIMEOUT_S);
+    if (request->proxy) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, request->proxy);
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
+    } else if (request->unix_path || url_is_loopback(request->url)) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    }
+}
+
+static void set_trust(CURL *curl, const struct http_request *request)
+{
+    if (request->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, request->ca_file);
+    if (request->pin) { /* libcurl checks the pin even with the other checks off */
+        curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, request->pin);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+    if (request->sigv4) {
+        curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, request->sigv4);
+        curl_easy_setopt(curl, CURLOPT_USERNAME, request->key_id);
+        curl_easy_setopt(curl, CURLOPT_PASSWORD, request->key_secret);
+    }
+}
+
+static struct curl_slist *set_message(CURL *curl, const struct http_request *request)
+{
+    struct curl_slist *headers = NULL;
+    for (size_t i = 0; i < COUNT(request->headers); i++)
+        if (request->headers[i])
+            headers = must(curl_slist_append(headers, request->headers[i]));
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    if (request->body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body);
+    }
+    return headers;
+}
+
+int http_send(const struct http_request *request, struct http_reply *reply, struct error *err)
+{
+    struct http_session own = {0};
+    struct http_session *session = request->session ? request->session : &own;
+    char cause[CURL_ERROR_SIZE] = "";
+    curl_off_t sending_from_us = 0;
+    *reply = (struct http_reply){0};
+    if (!session->handle)
+        session->handle = must(curl_easy_init());
+
+    CURL *curl = session->handle;
+    struct transfer transfer = {request, curl, must(open_memstream(&reply->body, &reply->size))};
+    struct curl_slist *headers = set_message(curl, request);
+    set_route(curl, request);
+    set_trust(curl, request);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+
+    CURLcode code = curl_easy_perform(curl);
+    curl_easy_getinfo(curl, CURLINFO_PRETRANSFER_TIME_T, &sending_from_us);
+    reply->sent = sending_from_us > 0 && code != CURLE_COULDNT_CONNECT;
+    if (code == CURLE_OK)
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    fclose(transfer.body);
+    curl_easy_reset(curl);
+    curl_slist_free_all(headers);
+    http_session_close(&own);
+    return code == CURLE_OK ? 0 : fail(err, "%s", text_or(cause, curl_easy_strerror(code)));
+}
+
+void http_reply_free(struct http_reply *reply)
+{
+    free(reply->body);
+    *reply = (struct http_reply){0};
+}
+
+void http_session_close(struct http_session *session)
+{
+    curl_easy_cleanup(session->handle);
+    session->handle = NULL;
+}
+
+static char *adopt(struct arena *arena, char *from_curl)
+{
+    char *copy = arena_copy(arena, from_curl);
+    curl_free(from_curl);
+    return copy;
+}
+
+char *http_escape(struct arena *arena, const char *text)
+{
+    return adopt(arena, must(curl_easy_escape(NULL, text, 0)));
+}
+
+static char *url_part(struct arena *arena, CURLU *handle, CURLUPart part)
+{
+    char *text = NULL;
+    curl_url_get(handle, part, &text, CURLU_URLDECODE);
+    return adopt(arena, text);
+}
+
+int url_parse(struct arena *arena, const char *text, struct url *url, struct error *err)
+{
+    CURLU *handle = must(curl_url());
+    bool valid = curl_url_set(handle, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK;
+    char *host = url_part(arena, handle, CURLUPART_HOST);
+    *url = (struct url){
+        .scheme = url_part(arena, handle, CURLUPART_SCHEME),
+        .host = host && *host == '[' ? strsep(&host, "]") + 1 : host,
+        .port = url_part(arena, handle, CURLUPART_PORT),
+        .user = url_part(arena, handle, CURLUPART_USER),
+        .password = url_part(arena, handle, CURLUPART_PASSWORD),
+        .path = url_part(arena, handle, CURLUPART_PATH),
+    };
+    curl_url_cleanup(handle);
+    /* The text is not quoted back: it may hold a password. */
+    return valid && url->host ? 0 : fail(err, "not a URL; write SCHEME://HOST:PORT");
+}
+
+bool host_is_loopback(const char *host)
+{
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (inet_pton(AF_INET, host, &v4) == 1)
+        return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, host, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6);
+    return strcasecmp(host, "localhost") == 0;
+}
+
+bool url_is_loopback(const char *text)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct error ignored;
+    struct url url;
+    return text && url_parse(&arena, text, &url, &ignored) == 0 && host_is_loopback(url.host);
+}

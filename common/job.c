@@ -1,0 +1,248 @@
+/* The records, and how they are stored. */
+#include "weir/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *const state_names[] = {
+    [JOB_QUEUED] = "queued",
+    [JOB_STARTING] = "starting",
+    [JOB_RUNNING] = "running",
+    [JOB_SUCCEEDED] = "succeeded",
+    [JOB_FAILED] = "failed",
+    [JOB_CANCELLED] = "cancelled",
+    NULL,
+};
+
+static const char *const outcome_names[] = {
+    [OUTCOME_NONE] = "",
+    [OUTCOME_EXITED] = "exited",
+    [OUTCOME_TIMED_OUT] = "timed_out",
+    [OUTCOME_SETUP_FAILED] = "setup_failed",
+    [OUTCOME_UNDELIVERED] = "undelivered",
+    [OUTCOME_CANCELLED] = "cancelled",
+    [OUTCOME_LOST] = "lost",
+    [OUTCOME_WITHDRAWN] = "withdrawn",
+    [OUTCOME_UNAVAILABLE] = "unavailable",
+    [OUTCOME_REFUSED] = "refused",
+    NULL,
+};
+
+const struct type type_job_state = ENUM_TYPE(state_names);
+const struct type type_outcome = ENUM_TYPE(outcome_names);
+
+static json_t *write_final(const struct type *type, const void *in)
+{
+    return *(const enum job_state *)in < JOB_SUCCEEDED ? NULL : write_enum(type, in);
+}
+
+const struct type type_final_state = {
+    .read = read_enum, .write = write_final, .names = state_names};
+
+#define RECORD struct report
+static const struct field report_fields[] = {
+    STORED(outcome, type_outcome),
+    STORED(reason, type_text),
+    FIELD("exit_code", exit_code, type_count, NULL, .flags = OPTIONAL, .max = 255),
+    FIELD("ran_ms", ran_ms, type_count, NULL, .max = 3661 * DAY_MS),
+    STORED(results_bytes, type_count),
+    STORED(results_sha256, type_name),
+    {0},
+};
+const struct type type_report = RECORD_TYPE(RECORD, report_fields);
+static const struct type type_report_pointer = POINTER_TYPE(type_report);
+#undef RECORD
+
+#define RECORD struct verdict
+static const struct field verdict_fields[] = {
+    STORED(name, type_text),
+    STORED(allowed, type_bool),
+    STORED(reason, type_text),
+    STORED(cost, type_count),
+    {0},
+};
+static const struct type type_verdict = RECORD_TYPE(RECORD, verdict_fields);
+static const struct type type_verdicts = LIST_TYPE(RECORD, type_verdict);
+#undef RECORD
+
+#define RECORD struct slot
+static const struct field slot_fields[] = {STORED(node, type_count), STORED(mask, type_count), {0}};
+static const struct type type_slot = RECORD_TYPE(RECORD, slot_fields);
+static const struct type type_slots = LIST_TYPE(RECORD, type_slot);
+#undef RECORD
+
+#define RECORD struct billing
+static const struct field billing_fields[] = {
+    STORED(price, type_count), STORED(step_ms, type_count), STORED(minimum_ms, type_count), {0}};
+static const struct type type_billing = RECORD_TYPE(RECORD, billing_fields);
+#undef RECORD
+
+#define RECORD struct attempt
+static const struct field attempt_fields[] = {
+    STORED(number, type_count),
+    STORED(target, type_text),
+    STORED(address, type_text),
+    STORED(cloud, type_bool),
+    STORED(queued, type_bool),
+    STORED(offer, type_text),
+    STORED(gpu_type, type_text),
+    STORED(gpus, type_count),
+    STORED(slots, type_slots),
+    STORED(account, type_text),
+    STORED(billing, type_billing),
+    STORED(egress_price, type_count),
+    STORED(hold, type_count),
+    STORED(opened_ms, type_count),
+    STORED(check_in_by_ms, type_count),
+    STORED(expires_ms, type_count),
+    STORED(policy, type_text),
+    STORED(verdicts, type_verdicts),
+    STORED(first_machine, type_text),
+    STORED(claimant, type_text),
+    STORED(machine, type_text),
+    STORED(machine_known, type_bool),
+    STORED(checked_in_ms, type_count),
+    STORED(started_ms, type_count),
+    STORED(stopping_ms, type_count),
+    STORED(ended_ms, type_count),
+    STORED(report, type_report_pointer),
+    STORED(cost, type_count),
+    STORED(settled, type_bool),
+    {0},
+};
+const struct type type_attempt = RECORD_TYPE(RECORD, attempt_fields);
+static const struct type type_attempts = LIST_TYPE(RECORD, type_attempt);
+#undef RECORD
+
+#define RECORD struct machine
+static const struct field machine_fields[] = {
+    FIELD("id", name, type_text, NULL), STORED(target, type_text),
+    STORED(address, type_text),         STORED(job_id, type_count),
+    STORED(attempt_number, type_count), STORED(born_ms, type_count),
+    STORED(seen_ms, type_count),        {0},
+};
+const struct type type_machine = RECORD_TYPE(RECORD, machine_fields);
+#undef RECORD
+
+#define RECORD struct job
+static const struct field job_fields[] = {
+    STORED(id, type_count),
+    STORED(seq, type_count),
+    STORED(user, type_text),
+    FIELD("uid", uid, type_count, NULL, .flags = OPTIONAL),
+    STORED(admin, type_bool),
+    STORED(class, type_text),
+    STORED(class_by, type_text),
+    STORED(classes, type_words),
+    STORED(datasets, type_words),
+    STORED(key, type_text),
+    STORED(digest, type_text),
+    STORED(submitted_ms, type_count),
+    STORED(start_by_ms, type_count),
+    STORED(spec, type_job_spec),
+    STORED(attempts, type_attempts),
+    STORED(cancelled_by, type_text),
+    STORED(ended_ms, type_count),
+    STORED(final, type_final_state),
+    FIELD("exit_code", exit_code, type_count, NULL, .flags = OPTIONAL),
+    STORED(reason, type_text),
+    {0},
+};
+const struct type type_job = RECORD_TYPE(RECORD, job_fields);
+
+struct job *job_new(void)
+{
+    struct job *job = xalloc(sizeof *job);
+    job->exit_code = UNSET;
+    return job;
+}
+
+struct job *job_restore(json_t *record, struct error *err)
+{
+    struct job *job = job_new();
+    if (schema_restore(&job->arena, &type_job, record, job, err) < 0) {
+        job_free(job);
+        return NULL;
+    }
+    EACH(attempt, job->attempts)
+        attempt->job = job;
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    if (job)
+        arena_free(&job->arena);
+    free(job);
+}
+
+enum job_state job_state(const struct job *job)
+{
+    enum job_state state = JOB_QUEUED;
+    if (job->ended_ms)
+        return job->final;
+    EACH(attempt, job->attempts) {
+        if (attempt->started_ms)
+            return JOB_RUNNING;
+        if (attempt_open(attempt) && !attempt->queued)
+            state = JOB_STARTING;
+    }
+    return state;
+}
+
+bool job_settled(const struct job *job)
+{
+    EACH(attempt, job->attempts)
+        if (!attempt->settled)
+            return false;
+    return job->ended_ms != 0;
+}
+
+struct attempt *job_attempt(const struct job *job, int64_t number)
+{
+    EACH(attempt, job->attempts)
+        if (attempt->number == number)
+            return attempt;
+    return NULL;
+}
+
+struct attempt *job_last_run(const struct job *job)
+{
+    struct attempt *last = NULL;
+    EACH(attempt, job->attempts)
+        if (attempt->started_ms)
+            last = attempt;
+    return last;
+}
+
+const char *job_target(const struct job *job)
+{
+    const struct attempt *latest = job_last_run(job);
+    EACH(attempt, latest ? NULL : job->attempts)
+        if (attempt_open(attempt))
+            latest = attempt;
+    return latest ? latest->target : NULL;
+}
+
+bool attempt_open(const struct attempt *attempt)
+{
+    return !attempt->ended_ms;
+}
+
+struct label attempt_name(int64_t job_id, int64_t number)
+{
+    struct label name;
+    snprintf(name.text, sizeof name.text, "%" PRId64 "-%" PRId64, job_id, number);
+    return name;
+}
+
+bool attempt_name_parse(const char *name, int64_t *job_id, int64_t *number)
+{
+    struct error ignored;
+    struct label copy;
+    char *rest = copy.text;
+    snprintf(copy.text, sizeof copy.text, "%s", text_or(name, ""));
+    return parse_count(strsep(&rest, "-"), job_id, &ignored) == 0 && rest &&
+           parse_count(rest, number, &ignored) == 0;
+}

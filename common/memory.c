@@ -1,0 +1,94 @@
+#include "weir/memory.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Blocks start small because every queued job has an arena. */
+enum { FIRST_BLOCK_BYTES = 256, LARGEST_BLOCK_BYTES = 65536 };
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used;
+    size_t size;
+    alignas(void *) char bytes[];
+};
+
+void free_pointee(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+void *must(void *allocation)
+{
+    if (!allocation) {
+        fputs("weir: out of memory\n", stderr);
+        abort();
+    }
+    return allocation;
+}
+
+void *xalloc(size_t size)
+{
+    return must(calloc(1, MAX(size, 1)));
+}
+
+char *xformat(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    return must(length < 0 ? NULL : text);
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    struct arena_block *block = arena->blocks;
+    size = roundup(size, alignof(void *));
+    if (!block || block->size - block->used < size) {
+        size_t grown = block ? MIN(2 * block->size, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+        block = xalloc(sizeof *block + MAX(grown, size));
+        block->size = MAX(grown, size);
+        block->next = arena->blocks;
+        arena->blocks = block;
+    }
+    block->used += size;
+    return block->bytes + block->used - size;
+}
+
+char *arena_copy(struct arena *arena, const char *text)
+{
+    if (!text)
+        return NULL;
+    size_t size = strlen(text) + 1;
+    return memcpy(arena_alloc(arena, size), text, size);
+}
+
+char *arena_format(struct arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+    char *text = arena_alloc(arena, size);
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
+}
+
+void arena_free(struct arena *arena)
+{
+    struct arena_block *block = arena->blocks;
+    arena->blocks = NULL;
+    while (block) {
+        struct arena_block *next = block->next;
+        free(block);
+        block = next;
+    }
+}

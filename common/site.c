@@ -1,0 +1,81 @@
+/* The facts that every target has, whatever its adapter. */
+#include "weir/site.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static const char *const kind_names[] = {
+    [KIND_UNSTATED] = "", [KIND_PRIVATE] = "private", [KIND_CLOUD] = "cloud", NULL};
+const struct type type_kind = ENUM_TYPE(kind_names);
+
+#define RECORD struct place
+static const struct field place_fields[] = {
+    FIELD("kind", kind, type_kind, "private for the core, cloud for what is rented"),
+    FIELD("country", country, type_country, "where the machines stand"),
+    FIELD("jurisdictions", jurisdictions, type_countries,
+          "every state that can compel the operator; the country is added"),
+    FIELD("certifications", certifications, type_words, "such as HDS, or BAA for a signed one"),
+    FIELD("rtt", rtt, type_durations, "the round trip from each named place"),
+    FIELD("fabric", fabric, type_name, "the network between its nodes"),
+    {0},
+};
+const struct type type_place = RECORD_TYPE(RECORD, place_fields);
+#undef RECORD
+
+#define RECORD struct target
+static const struct field target_fields[] = {
+    FIELD("adapter", adapter_name, type_name, "slurm, aws or local", .flags = REQUIRED),
+    FIELD("price", price, type_money, "marginal, per GPU-hour", .flags = OPTIONAL),
+    FIELD("loaded_price", loaded_price, type_money, "with all overheads; never used for placing",
+          .flags = OPTIONAL),
+    FIELD("egress", egress_price, type_money, "per GB that leaves it", .flags = OPTIONAL),
+    FIELD("start_delay", start_delay_ms, type_duration, "expected time from decision to running",
+          .flags = OPTIONAL),
+    FIELD("check_in", check_in_ms, type_duration, "a machine that is silent this long is deleted",
+          .flags = OPTIONAL | POSITIVE),
+    FIELD("grace", grace_ms, type_duration, "time past a job's limit for delivering its results",
+          .flags = OPTIONAL | POSITIVE),
+    FIELD("max_jobs", max_jobs, type_count, "the most jobs it has at once",
+          .flags = OPTIONAL | POSITIVE),
+    FIELD("gpu_memory", gpu_memory_bytes, type_size, "of each GPU, for types weir does not know",
+          .flags = OPTIONAL),
+    FIELD("user", user, type_name, "the account for the jobs of admins and of user_teams"),
+    FIELD("user_teams", user_teams, type_words, "teams whose jobs all run as that account"),
+    FIELD("env", env, type_environment, "variables for every job on it"),
+    {0},
+};
+const struct type type_target = RECORD_TYPE(RECORD, target_fields, .base = &type_place);
+
+void place_complete(struct place *place)
+{
+    struct error ignored;
+    bool unknown = place->kind == KIND_CLOUD && countries_empty(&place->jurisdictions);
+    if (place->country && !unknown)
+        countries_add(&place->jurisdictions, place->country, &ignored);
+}
+
+bool gpu_type_matches(const char *have, const char *wanted)
+{
+    size_t length = wanted ? strlen(wanted) : 0;
+    for (const char *at = have; at && length && (at = strcasestr(at, wanted)); at++)
+        if ((at == have || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[length]))
+            return true;
+    return !wanted;
+}
+
+int64_t gpu_memory_of(const char *type)
+{
+    /* The first match counts. A family sold in several sizes has its smallest. */
+    static const struct {
+        const char *word;
+        int64_t gib;
+    } sizes[] = {
+        {"80GB", 80}, {"40GB", 40}, {"32GB", 32}, {"B200", 180}, {"H200", 141}, {"GH200", 96},
+        {"H100", 80}, {"A100", 40}, {"L40S", 48}, {"L40", 48},   {"A40", 48},   {"A6000", 48},
+        {"A10G", 24}, {"A10", 24},  {"L4", 24},   {"V100", 16},  {"T4", 16},    {"MI300X", 192},
+    };
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        if (gpu_type_matches(type, sizes[i].word))
+            return sizes[i].gib * 1024 * MIB;
+    return 0;
+}

@@ -1,0 +1,117 @@
+#include "weir/spec.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "weir/digest.h"
+
+/* The kernel refuses to start a program with a longer variable. */
+enum { LONGEST_VARIABLE = 120000 };
+
+struct label format_gpus(const char *type, int64_t count)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%.48s%s%" PRId64, text_or(type, ""), type ? ":" : "",
+             count);
+    return label;
+}
+
+static int parse_gpus(struct reader *reader, const char *text, void *out)
+{
+    struct gpu_request *request = out;
+    char *rest = arena_copy(reader->arena, text + strspn(text, " "));
+    request->count = 1;
+    if (parse_count(rest, &request->count, reader->err) < 0) {
+        char *type = strsep(&rest, ":");
+        if (!name_valid(type) || strlen(type) > 48 || !strpbrk(type, LETTERS) ||
+            (rest && parse_count(rest, &request->count, reader->err) < 0) || !request->count)
+            return fail(reader->err, "\"%.60s\" is not a number of GPUs; write 8, or TYPE:8", text);
+        request->name = type;
+    }
+    if (request->count > MOST_GPUS_PER_NODE)
+        return fail(reader->err, "counts the GPUs of one node, at most %d; use nodes for more",
+                    MOST_GPUS_PER_NODE);
+    return 0;
+}
+
+static json_t *write_gpus(const struct type *type, const void *in)
+{
+    (void)type;
+    const struct gpu_request *request = in;
+    return json_string(format_gpus(request->name, request->count).text);
+}
+
+const struct type type_gpus = SCALAR_TYPE("TYPE:N", parse_gpus, write_gpus);
+static const struct type type_gpu_choices = LIST_TYPE(struct gpu_request, type_gpus);
+
+static int parse_variable(struct reader *reader, const char *text, void *out)
+{
+    const char *name = reader->key;
+    if (isdigit((unsigned char)*name) || strpbrk(name, ".@-"))
+        return fail(reader->err, "a variable's name has letters, digits and _, and no digit first");
+    if (text_starts(name, "WEIR_"))
+        return fail(reader->err, "weir sets the WEIR_ variables; choose another name");
+    if (strlen(text) > LONGEST_VARIABLE)
+        return fail(reader->err, "is longer than %d bytes; put it in a file", LONGEST_VARIABLE);
+    return type_text.parse(reader, text, out);
+}
+
+static const struct type type_variable = SCALAR_TYPE("text", parse_variable, write_text);
+const struct type type_environment = ENTRIES_TYPE("map", &type_variable, .exact_names = true);
+
+static int check_spec(struct reader *reader, void *record)
+{
+    const struct job_spec *spec = record;
+    if (spec->bundle && !digest_valid(spec->bundle)) {
+        fail(reader->err, "bundle: must be the SHA-256 of an uploaded archive, in hex");
+        return fail_field(reader->err, "bundle");
+    }
+    return 0;
+}
+
+#define RECORD struct job_spec
+static const struct field spec_fields[] = {
+    FIELD("name", name, type_line, "a label for lists"),
+    FIELD("run", run, type_text, "the shell script to run; the only key a job needs"),
+    FIELD("team", team, type_name, "the team it belongs to, if you are in several"),
+    FIELD("gpus", gpus, type_gpu_choices, "per node: 8, H100:8, or a list of alternatives", "1",
+          NOT_EMPTY),
+    FIELD("nodes", nodes, type_count, "how many nodes; the script runs on each", "1", POSITIVE,
+          MOST_NODES),
+    FIELD("cpus", cpus, type_count, "CPUs per node", .max = 65535),
+    FIELD("memory", memory_bytes, type_size, "memory per node", .flags = OPTIONAL),
+    FIELD("gpu_memory", gpu_memory_bytes, type_size, "the least memory of each GPU",
+          .flags = OPTIONAL),
+    FIELD("fabric", fabric, type_name, "the network it needs between nodes, such as infiniband"),
+    FIELD("time", time_ms, type_duration, "hard limit for setup and run; the site has a default",
+          .flags = OPTIONAL | POSITIVE),
+    FIELD("class", class, type_name, "the data class; the policy has a default"),
+    FIELD("inputs", inputs, type_words, "datasets, which appear under $WEIR_INPUTS"),
+    FIELD("tier", tier, type_name, "the policy's name for how soon it must start"),
+    FIELD("start_within", start_within_ms, type_duration, "how soon it must start",
+          .flags = OPTIONAL),
+    FIELD("deadline", deadline_ms, type_time, "when it must be done, given its whole time",
+          .flags = OPTIONAL),
+    FIELD("max_rtt", max_rtt, type_durations, "the longest round trip from each named place"),
+    FIELD("max_price", max_price, type_money, "the most to pay a cloud per GPU-hour",
+          .flags = OPTIONAL),
+    FIELD("max_cost", max_cost, type_money, "the most to pay a cloud for the whole job",
+          .flags = OPTIONAL),
+    FIELD("output_size", output_bytes, type_size, "the expected size of its results, for the cost",
+          .flags = OPTIONAL),
+    FIELD("max_output", max_output_bytes, type_size, "limit on its results; the site has a default",
+          .flags = OPTIONAL | POSITIVE),
+    FIELD("workdir", workdir, type_path, "a folder to send along, honouring .gitignore"),
+    FIELD("bundle", bundle, type_line, "the uploaded workdir's SHA-256; the CLI fills it in"),
+    FIELD("setup", setup, type_text, "a script that installs its software, so that it can burst"),
+    FIELD("portable", portable, type_bool, "it needs no setup on a rented machine"),
+    FIELD("image", image, type_line, "a container image; no adapter runs one yet"),
+    FIELD("checkpoint", checkpoint, type_bool,
+          "on SIGUSR1 it saves to $WEIR_CHECKPOINT and exits 75"),
+    FIELD("env", env, type_environment, "environment variables"),
+    {0},
+};
+
+const struct type type_job_spec = RECORD_TYPE(RECORD, spec_fields, .check = check_spec);

@@ -1,0 +1,342 @@
+/*
+ * Each event has a part for the job and a part for everything else. The two are apart because a
+ * snapshot's record of a job may already include the event, while its summary never does.
+ */
+#include "weir/state.h"
+
+#include <sys/param.h>
+#include <time.h>
+#include <utlist.h>
+
+struct job_key {
+    struct job *job;
+    UT_hash_handle hh;
+};
+
+struct job *state_job(const struct state *state, int64_t id)
+{
+    struct job *job;
+    HASH_FIND(hh, state->jobs, &id, sizeof id, job);
+    return job;
+}
+
+static struct job_key *find_key(const struct state *state, const char *key)
+{
+    struct job_key *entry;
+    HASH_FIND_STR(state->keys, key, entry);
+    return entry;
+}
+
+struct job *state_job_by_key(const struct state *state, const char *key)
+{
+    const struct job_key *entry = find_key(state, key);
+    return entry ? entry->job : NULL;
+}
+
+struct attempt *state_attempt(const struct state *state, int64_t job_id, int64_t number)
+{
+    const struct job *job = state_job(state, job_id);
+    return job ? job_attempt(job, number) : NULL;
+}
+
+struct token *state_token(const struct state *state, const char *digest)
+{
+    struct token *token;
+    HASH_FIND_STR(state->tokens, digest, token);
+    return token;
+}
+
+struct machine *holding_machine(const struct holding *holding, const char *id)
+{
+    struct machine *machine;
+    HASH_FIND_STR(holding->machines, id, machine);
+    return machine;
+}
+
+static void *find_or_add(struct state *state, void *list, const char *name, size_t size)
+{
+    struct word **first = list;
+    struct word *item = item_find(*first, name);
+    if (!item) {
+        item = arena_alloc(&state->arena, size);
+        item->name = arena_copy(&state->arena, name);
+        LL_PREPEND(*first, item);
+    }
+    return item;
+}
+
+struct holding *state_holding(struct state *state, const char *target)
+{
+    return find_or_add(state, &state->holdings, target, sizeof(struct holding));
+}
+
+static int64_t month_of(int64_t epoch_ms)
+{
+    struct tm tm;
+    time_t seconds = epoch_ms / SECOND_MS;
+    gmtime_r(&seconds, &tm);
+    return (tm.tm_year + 1900) * 100 + tm.tm_mon + 1;
+}
+
+int64_t state_committed(const struct state *state, const char *team, int64_t now_ms)
+{
+    const struct ledger *ledger = item_find(state->ledgers, team);
+    if (!ledger)
+        return 0;
+    return ledger->held + (ledger->month >= month_of(now_ms) ? ledger->spent : 0);
+}
+
+/* Takes an attempt out of its holding's counts (-1) or puts it back (+1), around a change. */
+static void tally(const struct attempt *attempt, int sign)
+{
+    if (!attempt || !attempt->holding)
+        return;
+    attempt->holding->version++;
+    if (attempt_open(attempt)) {
+        attempt->holding->open += sign;
+        attempt->holding->unplaced += attempt->first_machine ? 0 : sign;
+    }
+}
+
+static void hold_attempt(struct state *state, struct attempt *attempt)
+{
+    attempt->holding = state_holding(state, attempt->target);
+    DL_APPEND2(attempt->holding->attempts, attempt, holding_prev, holding_next);
+    tally(attempt, +1);
+}
+
+void state_add_job(struct state *state, struct job *job)
+{
+    HASH_ADD(hh, state->jobs, id, sizeof job->id, job);
+    state->live_jobs += !job->ended_ms;
+    if (job->key) {
+        struct job_key *entry = arena_alloc(&job->arena, sizeof *entry);
+        entry->job = job;
+        HASH_ADD_KEYPTR(hh, state->keys, job->key, strlen(job->key), entry);
+    }
+    EACH(attempt, job->attempts)
+        if (!attempt->settled)
+            hold_attempt(state, attempt);
+}
+
+void state_forget_job(struct state *state, struct job *job)
+{
+    struct job_key *entry = job->key ? find_key(state, job->key) : NULL;
+    if (entry)
+        HASH_DEL(state->keys, entry);
+    HASH_DEL(state->jobs, job);
+    job_free(job);
+}
+
+void state_add_token(struct state *state, const struct token *token)
+{
+    struct token *copy = xalloc(sizeof *copy);
+    schema_copy(&copy->arena, &type_token, token, copy);
+    HASH_ADD_KEYPTR(hh, state->tokens, copy->digest, strlen(copy->digest), copy);
+}
+
+static void remove_token(struct state *state, struct token *token)
+{
+    HASH_DEL(state->tokens, token);
+    arena_free(&token->arena);
+    free(token);
+}
+
+void state_add_machine(struct state *state, const struct machine *machine)
+{
+    struct holding *holding = state_holding(state, machine->target);
+    struct attempt *attempt = state_attempt(state, machine->job_id, machine->attempt_number);
+    struct machine *copy = xalloc(sizeof *copy);
+    schema_copy(&copy->arena, &type_machine, machine, copy);
+    HASH_ADD_KEYPTR(hh, holding->machines, copy->name, strlen(copy->name), copy);
+    holding->version++;
+    if (attempt && attempt->holding == holding) {
+        copy->attempt = attempt;
+        LL_APPEND(attempt->machines, copy);
+    }
+}
+
+static void remove_machine(struct holding *holding, struct machine *machine)
+{
+    if (machine->attempt)
+        LL_DELETE(machine->attempt->machines, machine);
+    HASH_DEL(holding->machines, machine);
+    holding->version++;
+    arena_free(&machine->arena);
+    free(machine);
+}
+
+static void load_site(struct state *state, struct event *event)
+{
+    schema_copy(&state->arena, &type_installation, event->installation, &state->installation);
+}
+
+static void create_token(struct state *state, struct event *event)
+{
+    state_add_token(state, event->token);
+}
+
+static void revoke_token(struct state *state, struct event *event)
+{
+    remove_token(state, state_token(state, event->token->digest));
+}
+
+static void submit_job(struct state *state, struct event *event)
+{
+    state->last_job_id = event->job_id;
+    if (state_job(state, event->job_id)) {
+        job_free(event->job);
+    } else {
+        event->job->seq = event->seq;
+        state_add_job(state, event->job);
+    }
+    event->job = NULL;
+}
+
+static void book(struct state *state, struct event *event)
+{
+    if (!event->team)
+        return;
+    struct ledger *ledger = find_or_add(state, &state->ledgers, event->team, sizeof *ledger);
+    if (month_of(event->at_ms) > ledger->month) {
+        ledger->month = month_of(event->at_ms);
+        ledger->spent = 0;
+    }
+    ledger->held += event->type == EVENT_ATTEMPT_OPENED ? event->hold : -event->hold;
+    ledger->spent += event->cost;
+}
+
+static void see_machine(struct state *state, struct event *event)
+{
+    state_add_machine(state, event->machine);
+}
+
+static void lose_machine(struct state *state, struct event *event)
+{
+    struct holding *holding = state_holding(state, event->machine->target);
+    remove_machine(holding, holding_machine(holding, event->machine->name));
+}
+
+struct change {
+    struct state *state;
+    const struct event *event;
+    struct job *job;
+    struct attempt *attempt;
+};
+
+static void cancel_job(const struct change *c)
+{
+    c->job->cancelled_by = arena_copy(&c->job->arena, c->event->actor);
+}
+
+static void end_job(const struct change *c)
+{
+    c->job->ended_ms = c->event->at_ms;
+    c->job->final = c->event->state;
+    c->job->exit_code = c->event->report->exit_code;
+    c->job->reason = arena_copy(&c->job->arena, c->event->report->reason);
+    c->state->live_jobs--;
+}
+
+static void open_attempt(const struct change *c)
+{
+    struct attempt *attempt = arena_alloc(&c->job->arena, sizeof *attempt);
+    schema_copy(&c->job->arena, &type_attempt, c->event->attempt, attempt);
+    attempt->job = c->job;
+    LL_APPEND(c->job->attempts, attempt);
+    hold_attempt(c->state, attempt);
+}
+
+static void check_in(const struct change *c)
+{
+    c->attempt->checked_in_ms = c->event->at_ms;
+    c->attempt->claimant = arena_copy(&c->job->arena, c->event->claimant);
+    c->attempt->machine = arena_copy(&c->job->arena, c->event->machine_id);
+    c->attempt->machine_known = item_find(c->attempt->machines, c->attempt->machine) != NULL;
+}
+
+static void start_attempt(const struct change *c)
+{
+    if (!c->attempt->checked_in_ms)
+        check_in(c);
+    c->attempt->started_ms = c->event->at_ms;
+    c->attempt->stopping_ms = 0; /* a withdrawal has lost its race */
+    c->attempt->report = NULL;
+}
+
+static void stop_attempt(const struct change *c)
+{
+    struct attempt *attempt = c->attempt;
+    attempt->report = arena_alloc(&c->job->arena, sizeof *attempt->report);
+    schema_copy(&c->job->arena, &type_report, c->event->report, attempt->report);
+    *(c->event->type == EVENT_ATTEMPT_ENDED ? &attempt->ended_ms : &attempt->stopping_ms) =
+        c->event->at_ms;
+    attempt->cost += c->event->cost;
+}
+
+static void settle_attempt(const struct change *c)
+{
+    DL_DELETE2(c->attempt->holding->attempts, c->attempt, holding_prev, holding_next);
+    c->attempt->holding = NULL;
+    c->attempt->settled = true;
+}
+
+static void place_attempt(const struct change *c)
+{
+    if (!c->attempt->first_machine)
+        c->attempt->first_machine = arena_copy(&c->job->arena, c->event->machine->name);
+    c->attempt->machine_known |= text_equal(c->attempt->machine, c->event->machine->name);
+}
+
+static void charge_attempt(const struct change *c)
+{
+    c->attempt->cost += c->event->cost;
+}
+
+static const struct {
+    void (*to_state)(struct state *state, struct event *event);
+    void (*to_job)(const struct change *change);
+} folds[] = {
+    [EVENT_SITE_LOADED] = {load_site, NULL},
+    [EVENT_TOKEN_CREATED] = {create_token, NULL},
+    [EVENT_TOKEN_REVOKED] = {revoke_token, NULL},
+    [EVENT_JOB_SUBMITTED] = {submit_job, NULL},
+    [EVENT_JOB_CANCELLED] = {NULL, cancel_job},
+    [EVENT_JOB_ENDED] = {NULL, end_job},
+    [EVENT_ATTEMPT_OPENED] = {book, open_attempt},
+    [EVENT_ATTEMPT_CHECKED_IN] = {NULL, check_in},
+    [EVENT_ATTEMPT_STARTED] = {NULL, start_attempt},
+    [EVENT_ATTEMPT_STOPPING] = {NULL, stop_attempt},
+    [EVENT_ATTEMPT_ENDED] = {NULL, stop_attempt},
+    [EVENT_ATTEMPT_SETTLED] = {book, settle_attempt},
+    [EVENT_MACHINE_SEEN] = {see_machine, place_attempt},
+    [EVENT_MACHINE_GONE] = {lose_machine, charge_attempt},
+};
+
+void state_apply(struct state *state, struct event *event)
+{
+    struct job *job = folds[event->type].to_job ? state_job(state, event->job_id) : NULL;
+    if (job && job->seq < event->seq) {
+        struct attempt *attempt = job_attempt(job, event->attempt_number);
+        tally(attempt, -1);
+        folds[event->type].to_job(&(struct change){state, event, job, attempt});
+        tally(attempt, +1);
+        job->seq = event->seq;
+    }
+    if (folds[event->type].to_state)
+        folds[event->type].to_state(state, event);
+    state->seq = event->seq;
+}
+
+void state_free(struct state *state)
+{
+    EACH(holding, state->holdings)
+        while (holding->machines)
+            remove_machine(holding, holding->machines);
+    while (state->tokens)
+        remove_token(state, state->tokens);
+    while (state->jobs)
+        state_forget_job(state, state->jobs);
+    arena_free(&state->arena);
+    *state = (struct state){0};
+}

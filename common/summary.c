@@ -1,0 +1,78 @@
+/* The part of a snapshot that is not jobs. */
+#include "weir/state.h"
+
+struct summary {
+    int64_t seq;
+    int64_t last_job_id;
+    struct installation installation;
+    struct ledger *ledgers;
+    struct token *tokens;
+    struct machine *machines;
+};
+
+#define RECORD struct ledger
+static const struct field ledger_fields[] = {
+    STORED(month, type_count), STORED(spent, type_count), STORED(held, type_count), {0}};
+static const struct type type_ledger = RECORD_TYPE(RECORD, ledger_fields);
+static const struct type type_ledgers = NAMED_TYPE(RECORD, type_ledger);
+#undef RECORD
+
+static const struct type type_tokens = LIST_TYPE(struct token, type_token);
+static const struct type type_machines = LIST_TYPE(struct machine, type_machine);
+
+#define RECORD struct summary
+static const struct field summary_fields[] = {
+    STORED(seq, type_count),
+    STORED(last_job_id, type_count),
+    STORED(installation, type_installation),
+    STORED(ledgers, type_ledgers),
+    STORED(tokens, type_tokens),
+    STORED(machines, type_machines),
+    {0},
+};
+static const struct type type_summary = RECORD_TYPE(RECORD, summary_fields);
+
+json_t *state_summary(const struct state *state)
+{
+    json_t *tokens = json_array();
+    json_t *machines = json_array();
+    struct summary plain = {.seq = state->seq,
+                            .last_job_id = state->last_job_id,
+                            .installation = state->installation,
+                            .ledgers = state->ledgers};
+    json_t *summary = schema_write(&type_summary, &plain);
+    EACH_HASHED(token, state->tokens)
+        json_array_append_new(tokens, schema_write(&type_token, token));
+    EACH(holding, state->holdings)
+        EACH_HASHED(machine, holding->machines)
+            json_array_append_new(machines, schema_write(&type_machine, machine));
+    json_object_set_new(summary, "tokens", tokens);
+    json_object_set_new(summary, "machines", machines);
+    return summary;
+}
+
+static int by_id(const struct job *a, const struct job *b)
+{
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+int state_restore_summary(struct state *state, json_t *summary, struct error *err)
+{
+    struct summary plain = {0};
+    if (schema_restore(&state->arena, &type_summary, summary, &plain, err) < 0)
+        return -1;
+    state->seq = plain.seq;
+    state->last_job_id = plain.last_job_id;
+    state->installation = plain.installation;
+    state->ledgers = plain.ledgers;
+    EACH(token, plain.tokens)
+        state_add_token(state, token);
+    EACH(machine, plain.machines)
+        state_add_machine(state, machine);
+    return 0;
+}
+
+void state_sort_jobs(struct state *state)
+{
+    HASH_SORT(state->jobs, by_id);
+}

@@ -1,0 +1,33 @@
+/*
+ * What the broker and weir-agent agree on. The agent reads a ticket on standard input, claims its
+ * attempt, and gets an order. It then sends a log, results and a report, either to the broker's
+ * URL or to a mailbox folder. docs/architecture.md describes each.
+ */
+#pragma once
+
+#include "weir/units.h"
+
+#define AGENT_CLAIMANT_HEADER "Weir-Claimant"
+
+/* Every process of a job has this, set to ATTEMPT/MACHINE, so that strays can be found. */
+#define AGENT_MARKER "WEIR_RUN"
+
+/* Objects, under the URL or in the mailbox */
+#define AGENT_PROGRAM "program"
+#define AGENT_CLAIM "claim"
+#define AGENT_ORDER "order"
+#define AGENT_BUNDLE "bundle"
+#define AGENT_LOG "log"
+#define AGENT_RESULTS "results"
+#define AGENT_REPORT "report"
+
+/* The top folders of the results archive */
+#define RESULTS_OUTPUT "output"
+#define RESULTS_WORKDIR "workdir"
+
+#define JOB_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define PIECE_BYTES (2 * MIB)
+#define MAX_LOG_BYTES (1024 * MIB)
+
+/* Room for tar's headers beyond max_output, which counts the files' own bytes. */
+#define RESULTS_LIMIT(max_output_bytes) ((max_output_bytes) + (max_output_bytes) / 8 + 64 * MIB)

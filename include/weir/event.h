@@ -1,0 +1,70 @@
+/* The events that all state is made of. */
+#pragma once
+
+#include "weir/job.h"
+
+enum { STATE_FORMAT = 1 };
+
+enum event_type {
+    EVENT_SITE_LOADED,
+    EVENT_TOKEN_CREATED,
+    EVENT_TOKEN_REVOKED,
+    EVENT_JOB_SUBMITTED,
+    EVENT_JOB_CANCELLED,
+    EVENT_JOB_ENDED,
+    EVENT_ATTEMPT_OPENED, /* the intent to launch */
+    EVENT_ATTEMPT_CHECKED_IN,
+    EVENT_ATTEMPT_STARTED, /* the claim is granted */
+    EVENT_ATTEMPT_STOPPING,
+    EVENT_ATTEMPT_ENDED,
+    EVENT_ATTEMPT_SETTLED,
+    EVENT_MACHINE_SEEN,
+    EVENT_MACHINE_GONE,
+};
+
+/* Named by a public id. Only the digest of the secret is kept. */
+struct token {
+    ITEM(token)
+    const char *digest;
+    const char *user;
+    bool admin;
+    int64_t expires_ms; /* 0: never */
+
+    struct arena arena;
+    UT_hash_handle hh;
+};
+
+/* What stays the same for the life of an installation, and the policy in force. */
+struct installation {
+    const char *id; /* in the tag of every machine */
+    const char *currency;
+    int64_t agent_port;
+    const char *policy;
+};
+
+struct event {
+    int64_t format;
+    int64_t seq;
+    const char *prev; /* digest of the previous event's line */
+    int64_t at_ms;
+    const char *actor; /* NULL: weir itself */
+    enum event_type type;
+    int64_t job_id;
+    int64_t attempt_number;
+
+    /* Each type uses a few of these. */
+    struct installation *installation;
+    struct token *token;
+    struct job *job; /* applying the event takes it over */
+    struct attempt *attempt;
+    struct machine *machine;
+    struct report *report;
+    const char *claimant;
+    const char *machine_id;
+    const char *team;
+    enum job_state state;
+    int64_t hold;
+    int64_t cost;
+};
+
+extern const struct type type_event, type_token, type_installation;

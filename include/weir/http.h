@@ -1,0 +1,63 @@
+/* The one HTTP client. It blocks, so the server calls it only from tasks. */
+#pragma once
+
+#include <stdint.h>
+
+#include "weir/error.h"
+#include "weir/text.h"
+
+struct http_request {
+    const char *method; /* NULL: GET */
+    const char *url;
+    const char *headers[5]; /* "Name: value"; NULL entries are skipped */
+    const void *body;
+    size_t body_size;
+    int64_t timeout_ms; /* 0: as long as bytes keep moving */
+
+    const char *unix_path;
+    const char *ca_file;
+    const char *pin;   /* trust this public key alone: sha256//BASE64 */
+    const char *proxy; /* NULL: the environment's, except for loopback; "": none */
+    const char *sigv4; /* aws:amz:REGION:SERVICE, signed with the two below */
+    const char *key_id;
+    const char *key_secret;
+
+    /* Keeps the connection. libcurl may then send a request twice, so it must bear repeating. */
+    struct http_session *session;
+
+    /* Takes the body of a 2xx reply piece by piece; -1 aborts. */
+    int (*sink)(void *context, const char *data, size_t size);
+    void *sink_context;
+};
+
+struct http_reply {
+    long status; /* 0: no complete reply */
+    bool sent;   /* the server may have seen the request */
+    char *body;  /* NUL-terminated */
+    size_t size;
+};
+
+struct http_session {
+    void *handle;
+};
+
+#define AUTO_REPLY __attribute__((cleanup(http_reply_free)))
+
+/* Fails only when no complete reply came. */
+int http_send(const struct http_request *request, struct http_reply *reply, struct error *err);
+void http_reply_free(struct http_reply *reply);
+void http_session_close(struct http_session *session);
+char *http_escape(struct arena *arena, const char *text);
+
+struct url {
+    const char *scheme;
+    const char *host; /* without brackets */
+    const char *port; /* the rest are NULL when absent */
+    const char *user;
+    const char *password;
+    const char *path;
+};
+
+int url_parse(struct arena *arena, const char *text, struct url *url, struct error *err);
+bool url_is_loopback(const char *text);
+bool host_is_loopback(const char *host);

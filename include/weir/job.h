@@ -1,0 +1,179 @@
+/* The records that the event log folds into. Times are epoch milliseconds, 0 until they happen. */
+#pragma once
+
+#include <uthash.h>
+
+#include "weir/spec.h"
+
+#define EACH_HASHED(item, table) \
+    for (__typeof__(*(table)) *item = (table); (item); (item) = (item)->hh.next)
+
+enum { MOST_TARGETS = 256 };
+
+enum job_state { JOB_QUEUED, JOB_STARTING, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED };
+
+/* How an attempt ended. */
+enum outcome {
+    OUTCOME_NONE,
+    OUTCOME_EXITED,
+    OUTCOME_TIMED_OUT,
+    OUTCOME_SETUP_FAILED,
+    OUTCOME_UNDELIVERED,
+    OUTCOME_CANCELLED,
+    OUTCOME_LOST,        /* its machine went away, or never checked in */
+    OUTCOME_WITHDRAWN,   /* no longer needed or allowed */
+    OUTCOME_UNAVAILABLE, /* the target has nothing to give just now */
+    OUTCOME_REFUSED,     /* the target will never take this job */
+};
+
+/* What an agent, or failing that its target, says about the end of an attempt. */
+struct report {
+    enum outcome outcome;
+    const char *reason;
+    int64_t exit_code; /* or UNSET */
+    int64_t ran_ms;
+    int64_t results_bytes;
+    const char *results_sha256; /* NULL: nothing came back */
+};
+
+/* One target's answer in a decision. The name is the target's. */
+struct verdict {
+    ITEM(verdict)
+    bool allowed;
+    const char *reason;
+    int64_t cost;
+};
+
+/* GPUs held on one node of a target whose slots weir hands out. */
+struct slot {
+    ITEM(slot)
+    int64_t node;
+    int64_t mask;
+};
+
+struct billing {
+    int64_t price; /* per hour */
+    int64_t step_ms;
+    int64_t minimum_ms;
+};
+
+/* Where a launch stands. Not stored: after a restart every launch is unknown. */
+enum launch_state { LAUNCH_UNKNOWN, LAUNCH_DUE, LAUNCH_CALLING };
+
+/* One try at running a job on one target. */
+struct attempt {
+    ITEM(attempt)
+
+    /* The decision */
+    int64_t number; /* from 1 */
+    const char *target;
+    const char *address; /* what the target's name stood for */
+    bool cloud;
+    bool queued; /* in the target's own queue, where it may start without asking */
+    const char *offer;
+    const char *gpu_type;
+    int64_t gpus;
+    struct slot *slots;
+    const char *account; /* NULL: the machine is the job's own */
+    struct billing billing;
+    int64_t egress_price; /* per GB */
+    int64_t hold;         /* on the team's budget */
+    int64_t opened_ms;
+    int64_t check_in_by_ms;
+    int64_t expires_ms;
+    const char *policy;
+    struct verdict *verdicts;
+
+    /* What became of it */
+    const char *first_machine; /* NULL until one has existed for it */
+    const char *claimant;      /* the one agent that may run it */
+    const char *machine;       /* where that agent says it is */
+    bool machine_known;        /* and the target agrees that there is such a machine */
+    int64_t checked_in_ms;
+    int64_t started_ms;
+    int64_t stopping_ms;
+    int64_t ended_ms;
+    struct report *report; /* while stopping, the reason for that */
+    int64_t cost;
+    bool settled; /* ended, with every machine gone and paid for */
+
+    /* Not stored */
+    struct job *job;
+    struct holding *holding;
+    struct attempt *holding_prev, *holding_next;
+    struct machine *machines;
+    const struct sighting *farewell; /* its machine's last, while a survey is taken in */
+    enum launch_state launch;
+    int64_t launch_ms;   /* when the last launch call came back */
+    int64_t withdraw_ms; /* when the next withdrawal may be tried */
+};
+
+/* What a target holds for us: a VM, a Slurm job, a process. It exists until the target denies it.
+ */
+struct machine {
+    ITEM(machine) /* named by the target's id for it; linked with its attempt's other machines */
+    const char *target;
+    const char *address;
+    int64_t job_id;
+    int64_t attempt_number;
+    int64_t born_ms;
+    int64_t seen_ms; /* first */
+
+    /* Not stored */
+    struct arena arena;
+    struct attempt *attempt; /* NULL: an orphan */
+    UT_hash_handle hh;
+    int64_t listed_ms;
+    bool halted;
+    int64_t stop_ms; /* when the next stop may be tried */
+    int64_t expected_start_ms;
+    struct label note;
+};
+
+struct job {
+    int64_t id;
+    int64_t seq; /* of the last event applied */
+    const char *user;
+    int64_t uid; /* UNSET: the user has no account on the broker's host */
+    bool admin;
+    const char *class;    /* the highest of the classes */
+    const char *class_by; /* what brought that class in */
+    struct word *classes;
+    struct word *datasets;
+    const char *key;    /* digest of the user and the Idempotency-Key */
+    const char *digest; /* of the request that came with the key */
+    int64_t submitted_ms;
+    int64_t start_by_ms; /* 0: no SLA */
+    struct job_spec spec;
+    struct attempt *attempts;
+    const char *cancelled_by;
+    int64_t ended_ms;
+    enum job_state final;
+    int64_t exit_code; /* or UNSET */
+    const char *reason;
+
+    /* Not stored */
+    struct arena arena;
+    UT_hash_handle hh;
+    int64_t saved_seq; /* as of its record in the snapshot */
+    int64_t wake_ms;
+    size_t agenda_place;                  /* from 1; 0 when not on the agenda */
+    uint64_t waits_on[MOST_TARGETS / 64]; /* the pools that have it in line */
+};
+
+extern const struct type type_job, type_attempt, type_machine, type_report, type_job_state,
+    type_outcome, type_final_state;
+
+struct job *job_new(void);
+struct job *job_restore(json_t *record, struct error *err);
+void job_free(struct job *job);
+
+enum job_state job_state(const struct job *job);
+bool job_settled(const struct job *job); /* nothing about it will change again */
+struct attempt *job_attempt(const struct job *job, int64_t number);
+struct attempt *job_last_run(const struct job *job); /* the last attempt that started */
+const char *job_target(const struct job *job); /* where it ran, runs or is about to; or NULL */
+
+bool attempt_open(const struct attempt *attempt);
+struct label attempt_name(int64_t job_id, int64_t number); /* 42-1 */
+bool attempt_name_parse(const char *name, int64_t *job_id, int64_t *number);

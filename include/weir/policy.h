@@ -1,0 +1,145 @@
+/* The policy file, and what it says about a job and a place. */
+#pragma once
+
+#include "weir/job.h"
+#include "weir/site.h"
+
+enum { MOST_CLASSES = 64 };
+
+/* Everything stated must hold; a fact that the place lacks does not. */
+struct condition {
+    enum target_kind kind;
+    struct countries countries;
+    struct countries not_countries;
+    struct countries jurisdictions;
+    struct countries not_jurisdictions;
+    struct word *certifications;
+    struct word *targets;
+    const char *fabric;
+    struct entry *max_rtt;
+};
+
+struct class
+{
+    ITEM(class)
+    struct condition allow;
+    int rank; /* from 0, the least sensitive */
+};
+
+struct dataset {
+    ITEM(dataset)
+    const char *class;
+    int64_t bytes;
+    struct entry *at; /* target to path */
+};
+
+/* Everything stated must match, each by any one of its values. */
+struct trigger {
+    struct word *classes;
+    struct word *datasets;
+    struct word *teams;
+    struct word *users;
+    struct word *tiers;
+    struct word *targets;
+    enum target_kind target_kind;
+    struct countries target_countries;
+};
+
+struct rule {
+    ITEM(rule)
+    struct trigger when;
+    struct condition require;
+    const char *because;
+};
+
+struct tier {
+    ITEM(tier)
+    int64_t start_within_ms;
+};
+
+struct budget {
+    int64_t monthly;
+};
+
+struct team {
+    ITEM(team)
+    struct word *members;
+    const char *min_class;
+    struct budget *budget;
+};
+
+struct expectation {
+    struct word *allow;
+    struct word *deny;
+    const char *class;
+};
+
+struct policy_test {
+    ITEM(policy_test)
+    struct job_spec job;
+    const char *user;
+    struct expectation expect;
+};
+
+struct policy {
+    int64_t version;
+    const char *default_class;
+    struct class *classes;
+    struct dataset *datasets;
+    struct rule *rules;
+    struct tier *tiers;
+    const char *default_tier;
+    int64_t max_price;
+    struct team *teams;
+    struct policy_test *tests;
+
+    const char *path;
+    const char *file; /* the path's last part, for citing */
+    const char *hash;
+};
+
+struct principal {
+    const char *user;
+    int64_t uid; /* or UNSET */
+    struct word *groups;
+    bool admin;
+};
+
+extern const struct type type_policy, type_condition;
+
+/* With a site, the names of targets are checked too. */
+int policy_read(struct policy *policy, struct reader *reader, const struct site *site);
+
+enum admission { ADMITTED, ADMISSION_INVALID, ADMISSION_FORBIDDEN };
+
+/* Fills in a new job's owner, team, classes, limits and SLA from its spec and submitted_ms. */
+enum admission policy_admit(const struct policy *policy, const struct site *site,
+                            const struct principal *who, struct job *job, struct error *err);
+
+bool dataset_overlaps(const struct dataset *dataset, const char *workdir);
+int64_t job_max_output(const struct job *job, const struct site *site);
+
+/* A job as today's policy sees it. */
+struct subject {
+    const struct job *job;
+    const struct team *team;
+    uint64_t classes; /* by rank */
+    const char *undefined_class;
+};
+
+struct subject policy_subject(const struct policy *policy, const struct job *job);
+bool policy_permits(const struct policy *policy, const struct subject *subject,
+                    const struct place *place, struct hint *why);
+
+/* The same, and the broker's own host, which the job's files pass through. */
+bool policy_permits_target(const struct policy *policy, const struct site *site,
+                           const struct subject *subject, const struct target *target,
+                           struct hint *why);
+
+enum test_result { TEST_PASSED, TEST_FAILED, TEST_TOO_PERMISSIVE };
+
+enum test_result policy_run_test(const struct policy *policy, const struct site *site,
+                                 const struct policy_test *test, int64_t now_ms, struct error *err);
+
+/* Writes the reason and returns false, for `return deny(...)`. */
+bool deny(struct hint *why, const char *format, ...) PRINTF(2);

@@ -1,0 +1,118 @@
+/* The site file: where the broker listens, and the facts about each target. */
+#pragma once
+
+#include "weir/geo.h"
+#include "weir/spec.h"
+
+enum target_kind { KIND_UNSTATED, KIND_PRIVATE, KIND_CLOUD };
+
+enum capacity {
+    CAPACITY_QUEUE,    /* the target has its own queue and scheduler */
+    CAPACITY_SLOTS,    /* weir hands out its GPUs */
+    CAPACITY_MACHINES, /* whole machines, made for one job */
+};
+
+/* Whose rights a job has on a target. */
+enum identity {
+    IDENTITY_OWN_MACHINE,
+    IDENTITY_SUBMITTER,
+    IDENTITY_ONE_ACCOUNT, /* the target cannot switch users */
+};
+
+/* One kind of node or machine. A size of 0 is unknown. */
+struct offer {
+    ITEM(offer)
+    struct gpu_request gpus;
+    int64_t gpu_memory_bytes;
+    int64_t cpus;
+    int64_t memory_bytes;
+    int64_t price;     /* per machine-hour, where whole machines are rented */
+    int64_t count;     /* of such nodes; 0: as many as we ask for */
+    int64_t free_gpus; /* on each of them, as a queue last reported */
+
+    int64_t failures; /* launches in a row that found none */
+    int64_t retry_ms;
+};
+
+/* The facts that policy asks about a place. */
+struct place {
+    ITEM(place)
+    enum target_kind kind;
+    const char *country;
+    struct countries jurisdictions; /* empty: unknown */
+    struct word *certifications;
+    struct entry *rtt;
+    const char *fabric;
+};
+
+/* An adapter's own settings follow this struct. Its `describe` fills in what the file left out. */
+struct target {
+    struct place place;
+    const char *adapter_name;
+    int64_t price; /* marginal, per GPU-hour */
+    int64_t loaded_price;
+    int64_t egress_price; /* per GB */
+    int64_t start_delay_ms;
+    int64_t check_in_ms;
+    int64_t grace_ms;
+    int64_t max_jobs; /* 0: no limit */
+    int64_t gpu_memory_bytes;
+    const char *user;
+    struct word *user_teams;
+    struct entry *env;
+
+    /* From the adapter */
+    const struct adapter *adapter;
+    const char *address;  /* if this changes, its machines can no longer be found */
+    const char *unusable; /* why nothing can launch here, if so */
+    enum capacity capacity;
+    enum identity identity;
+    const char *account; /* the one account, or the one for admins when `user` is not set */
+    bool allows_root;
+    bool reads_core; /* sees the core's dataset paths */
+    struct offer *offers;
+    int64_t billing_step_ms;
+    int64_t billing_minimum_ms;
+    int64_t settle_ms;  /* how long a launch of unknown outcome may still take effect */
+    int64_t listing_ms; /* how long a new machine may be missing from the list */
+};
+
+#define EACH_TARGET(target, site)                           \
+    for (struct target *target = (site)->targets; (target); \
+         (target) = (struct target *)(target)->place.next)
+
+struct tls_files {
+    const char *cert;
+    const char *key;
+};
+
+struct agents {
+    const char *listen;
+    const char *url;
+};
+
+struct site {
+    const char *listen;
+    struct tls_files *tls;
+    const char *state_dir;
+    const char *policy;
+    struct currency currency;
+    const char *redis;
+    const char *redis_ca;
+    int64_t snapshot_events;
+    struct agents agents;
+    struct place *home;
+    int64_t default_time_ms;
+    int64_t max_output_bytes;
+    int64_t max_workdir_bytes;
+    struct target *targets;
+};
+
+extern const struct type type_place, type_target, type_kind;
+
+/* Completes the jurisdictions with the country. */
+void place_complete(struct place *place);
+
+/* Whether a GPU that a cluster calls `have`, say nvidia_h100_80gb, is the H100 asked for. */
+bool gpu_type_matches(const char *have, const char *wanted);
+int64_t gpu_memory_of(const char *type); /* 0: unknown */

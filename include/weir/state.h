@@ -1,0 +1,65 @@
+/* Everything the broker knows: a fold over the event log. No I/O, no clock. */
+#pragma once
+
+#include "weir/event.h"
+
+/* What one target, by name, is doing for us. */
+struct holding {
+    ITEM(holding)
+    struct attempt *attempts; /* until they are settled */
+    struct machine *machines; /* by id */
+    int64_t open;             /* attempts */
+    int64_t unplaced;         /* open attempts without a machine so far */
+    int64_t version;          /* grows whenever any of this changes */
+};
+
+#define EACH_HELD(attempt, holding)                                \
+    for (struct attempt *attempt = (holding)->attempts; (attempt); \
+         (attempt) = (attempt)->holding_next)
+
+/* A team's cloud money. */
+struct ledger {
+    ITEM(ledger)
+    int64_t month; /* of `spent`, as 203001 */
+    int64_t spent;
+    int64_t held;
+};
+
+struct state {
+    int64_t seq;
+    int64_t last_job_id;
+    struct installation installation;
+    struct ledger *ledgers;
+    struct token *tokens; /* by digest */
+    struct job *jobs;     /* by id, in order of it; settled ones leave at a snapshot */
+    struct job_key *keys;
+    struct holding *holdings;
+    int64_t live_jobs; /* not yet ended */
+    struct arena arena;
+};
+
+/* The one way in which state changes: for live traffic and for a restart alike. */
+void state_apply(struct state *state, struct event *event);
+
+struct job *state_job(const struct state *state, int64_t id);
+struct job *state_job_by_key(const struct state *state, const char *key);
+struct attempt *state_attempt(const struct state *state, int64_t job_id, int64_t number);
+struct token *state_token(const struct state *state, const char *digest);
+struct holding *state_holding(struct state *state, const char *target);
+struct machine *holding_machine(const struct holding *holding, const char *id);
+int64_t state_committed(const struct state *state, const char *team, int64_t now_ms);
+
+/*
+ * A snapshot is a summary of all but the jobs, true at one moment, and a record of each job from
+ * that moment or later. To restore one: add the jobs, restore the summary, replay the log, sort.
+ */
+json_t *state_summary(const struct state *state);
+int state_restore_summary(struct state *state, json_t *summary, struct error *err);
+void state_add_job(struct state *state, struct job *job); /* takes it over */
+void state_sort_jobs(struct state *state);
+void state_forget_job(struct state *state, struct job *job);
+void state_free(struct state *state);
+
+/* Each keeps a copy. */
+void state_add_token(struct state *state, const struct token *token);
+void state_add_machine(struct state *state, const struct machine *machine);

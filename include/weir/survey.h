@@ -1,0 +1,56 @@
+/* What targets tell the scheduler, in terms common to all of them. */
+#pragma once
+
+#include "weir/job.h"
+#include "weir/site.h"
+
+enum launch_answer {
+    LAUNCH_MADE,
+    LAUNCH_UNSURE,      /* it may or may not have taken effect: look, then ask again */
+    LAUNCH_UNAVAILABLE, /* nothing was made: no stock, no quota, no connection */
+    LAUNCH_REFUSED,     /* nothing was made, and asking again will not help */
+};
+
+struct launch_result {
+    enum launch_answer answer;
+    const char *machine_id;
+    const char *reason;
+};
+
+/* A machine with this installation's tag, named by its id. */
+struct sighting {
+    ITEM(sighting)
+    int64_t job_id;
+    int64_t attempt_number;
+    bool gone;
+    bool halted;          /* it exists, and will not run anything again */
+    enum outcome outcome; /* what its going means, if that is more than a loss */
+    const char *note;
+    int64_t expected_start_ms;
+};
+
+/* An attempt that was open when the survey began, named as by attempt_name. */
+struct watch {
+    ITEM(watch)
+    int64_t job_id;
+    int64_t attempt_number;
+    const char *account;
+    int64_t max_output_bytes;
+
+    /* From a target whose agents do not call the broker themselves */
+    const char *claimed_on;
+    struct report *report;
+    const char *note;
+};
+
+struct survey {
+    /* Given to the adapter */
+    int64_t began_ms;
+    struct watch *watches;
+    struct word *known; /* ids of the machines believed to exist */
+
+    /* Filled in by it. The list is complete: a machine that is not on it is gone. */
+    struct sighting *sightings;
+    struct offer *offers; /* a queue's nodes */
+    int64_t max_time_ms;
+};
