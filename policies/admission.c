@@ -1,0 +1,170 @@
+/* What the policy makes of a new job: its team, its classes, and when it must start. */
+#include <string.h>
+#include <sys/param.h>
+
+#include "weir/files.h"
+#include "weir/policy.h"
+
+#define GROUP_PREFIX "group:"
+
+static bool is_member(const struct team *team, const struct principal *who)
+{
+    EACH(member, team->members) {
+        if (strcmp(member->name, who->user) == 0)
+            return true;
+        if (text_starts(member->name, GROUP_PREFIX))
+            EACH(group, who->groups)
+                if (strcmp(member->name + strlen(GROUP_PREFIX), group->name) == 0)
+                    return true;
+    }
+    return false;
+}
+
+static void *look_up(const void *list, const char *field, const char *name, struct error *err)
+{
+    void *item = item_find(list, name);
+    if (!item) {
+        fail(err, "%s: \"%s\" is not in the policy; %s", field, name, item_hint(list, name).text);
+        fail_field(err, field);
+    }
+    return item;
+}
+
+static enum admission choose_team(const struct policy *policy, const struct principal *who,
+                                  struct job *job, struct error *err)
+{
+    struct word *own = NULL;
+    EACH(team, policy->teams)
+        if (is_member(team, who))
+            word_add(&job->arena, &own, team->name);
+    if (job->spec.team) {
+        const struct team *team = look_up(policy->teams, "team", job->spec.team, err);
+        if (!team)
+            return ADMISSION_INVALID;
+        job->spec.team = arena_copy(&job->arena, team->name);
+        if (who->admin || item_find(own, team->name))
+            return ADMITTED;
+        fail(err, "team: %s is not a member of %s", who->user, team->name);
+        return ADMISSION_FORBIDDEN;
+    }
+    if (own && own->next) {
+        fail(err, "team: you are in several (%s); name one", item_names(own).text);
+        return ADMISSION_INVALID;
+    }
+    job->spec.team = own ? own->name : NULL;
+    return ADMITTED;
+}
+
+static void involve(const struct policy *policy, struct job *job, const char *name,
+                    const char *source, const char *source_name)
+{
+    const struct class *class = item_find(policy->classes, name);
+    const struct class *highest = item_find(policy->classes, job->class);
+    word_add(&job->arena, &job->classes, class->name);
+    if (highest && highest->rank >= class->rank)
+        return;
+    job->class = ((struct word *)item_find(job->classes, class->name))->name;
+    job->class_by = source_name ? arena_format(&job->arena, "%s %s", source, source_name) : source;
+}
+
+static void involve_dataset(const struct policy *policy, struct job *job,
+                            const struct dataset *dataset)
+{
+    word_add(&job->arena, &job->datasets, dataset->name);
+    involve(policy, job, dataset->class, "dataset", dataset->name);
+}
+
+static const char *default_class(const struct policy *policy)
+{
+    const struct class *last = policy->classes;
+    while (last->next)
+        last = last->next;
+    return text_or(policy->default_class, last->name);
+}
+
+bool dataset_overlaps(const struct dataset *dataset, const char *workdir)
+{
+    EACH(copy, workdir ? dataset->at : NULL)
+        if (path_contains(copy->text, workdir) || path_contains(workdir, copy->text))
+            return true;
+    return false;
+}
+
+static int gather_classes(const struct policy *policy, struct job *job, struct error *err)
+{
+    const struct job_spec *spec = &job->spec;
+    const struct team *team = item_find(policy->teams, spec->team);
+    if (spec->class && !look_up(policy->classes, "class", spec->class, err))
+        return -1;
+    EACH(input, spec->inputs) {
+        const struct dataset *dataset = look_up(policy->datasets, "inputs", input->name, err);
+        if (!dataset)
+            return -1;
+        involve_dataset(policy, job, dataset);
+    }
+    if (spec->workdir)
+        EACH(dataset, policy->datasets)
+            if (dataset_overlaps(dataset, spec->workdir))
+                involve_dataset(policy, job, dataset);
+    involve(policy, job, text_or(spec->class, default_class(policy)),
+            spec->class ? "declared" : "the default", NULL);
+    if (team && team->min_class)
+        involve(policy, job, team->min_class, "team", team->name);
+    return 0;
+}
+
+/* The tightest of the tier, start_within and the deadline. */
+static int set_start_by(const struct policy *policy, struct job *job, struct error *err)
+{
+    struct job_spec *spec = &job->spec;
+    int64_t start_by_ms = NEVER;
+    if (!spec->tier && spec->start_within_ms == UNSET && spec->deadline_ms == UNSET)
+        spec->tier = arena_copy(&job->arena, policy->default_tier);
+    if (spec->tier) {
+        const struct tier *tier = look_up(policy->tiers, "tier", spec->tier, err);
+        if (!tier)
+            return -1;
+        if (tier->start_within_ms != UNSET)
+            start_by_ms = job->submitted_ms + tier->start_within_ms;
+    }
+    if (spec->start_within_ms != UNSET)
+        start_by_ms = MIN(start_by_ms, job->submitted_ms + spec->start_within_ms);
+    if (spec->deadline_ms != UNSET)
+        start_by_ms = MIN(start_by_ms, MAX(1, spec->deadline_ms - spec->time_ms));
+    job->start_by_ms = start_by_ms == NEVER ? 0 : start_by_ms;
+    return 0;
+}
+
+static int set_limits(const struct site *site, struct job_spec *spec, struct error *err)
+{
+    if (spec->time_ms == UNSET)
+        spec->time_ms = site->default_time_ms;
+    if (spec->workdir && *spec->workdir != '/') {
+        fail(err, "workdir: must be an absolute path here; weir submit resolves and uploads it");
+        return fail_field(err, "workdir");
+    }
+    return 0;
+}
+
+enum admission policy_admit(const struct policy *policy, const struct site *site,
+                            const struct principal *who, struct job *job, struct error *err)
+{
+    job->user = arena_copy(&job->arena, who->user);
+    job->uid = who->uid;
+    job->admin = who->admin;
+    enum admission admission = choose_team(policy, who, job, err);
+    if (admission != ADMITTED) {
+        fail_field(err, "team");
+        return admission;
+    }
+    if (set_limits(site, &job->spec, err) < 0 || gather_classes(policy, job, err) < 0 ||
+        set_start_by(policy, job, err) < 0)
+        return ADMISSION_INVALID;
+    return ADMITTED;
+}
+
+int64_t job_max_output(const struct job *job, const struct site *site)
+{
+    return job->spec.max_output_bytes == UNSET ? site->max_output_bytes
+                                               : job->spec.max_output_bytes;
+}

@@ -1,0 +1,216 @@
+/* Whether a target that policy allows can run a job at all, as whom, and on what. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "deciding.h"
+
+/* Each lost machine was paid for, so a target that keeps losing them is given up. */
+enum { MOST_LOSSES = 3 };
+
+static bool history_fits(const struct job *job, const struct target *target, struct hint *why)
+{
+    int losses = 0;
+    EACH(attempt, job->attempts) {
+        if (attempt_open(attempt) || strcasecmp(attempt->target, target->place.name) != 0)
+            continue;
+        const struct report *report = attempt->report;
+        if (report->outcome == OUTCOME_REFUSED)
+            return deny(why, "it refused the job: %s", report->reason);
+        if (report->outcome == OUTCOME_LOST && ++losses == MOST_LOSSES)
+            return deny(why, "the job failed to start there %d times: %s", losses, report->reason);
+    }
+    return true;
+}
+
+static bool account_fits(struct choice *choice, const struct job *job)
+{
+    const struct target *target = choice->pool->target;
+    struct hint *why = &choice->reason;
+    bool mapped = job->admin || item_find(target->user_teams, job->spec.team);
+    bool own = job->uid != UNSET && (job->uid != 0 || target->allows_root);
+    if (target->identity == IDENTITY_OWN_MACHINE)
+        return true;
+    if (mapped && target->user)
+        choice->account = target->user;
+    else if (target->identity == IDENTITY_SUBMITTER && own)
+        choice->account = job->user;
+    else if (job->admin || text_equal(job->user, target->account))
+        choice->account = target->account;
+    if (choice->account)
+        return true;
+    if (target->identity == IDENTITY_ONE_ACCOUNT)
+        return deny(why, "it can run jobs only as %s, and %s must not get that account's rights",
+                    target->account, job->user);
+    if (job->uid == 0)
+        return deny(why, "jobs never run there as root; give the target a user for admins' jobs");
+    return deny(why, "%s has no unix account to run as", job->user);
+}
+
+const struct entry *dataset_copy_for(const struct dataset *dataset, const struct target *target)
+{
+    const struct entry *copy = item_find(dataset->at, target->place.name);
+    return copy || !target->reads_core ? copy : dataset->at;
+}
+
+static bool software_fits(const struct policy *policy, const struct job_spec *spec,
+                          const struct target *target, struct hint *why)
+{
+    if (spec->image)
+        return deny(why, "it cannot run container images; use setup or portable instead of image");
+    if (target->place.kind == KIND_CLOUD && !spec->setup && !spec->portable)
+        return deny(why, "the job does not say how its software gets to a rented machine; "
+                         "add setup, or portable: true");
+    EACH(input, spec->inputs) {
+        const struct dataset *dataset = item_find(policy->datasets, input->name);
+        if (!dataset)
+            return deny(why, "the dataset %s is no longer in %s", input->name, policy->file);
+        if (dataset->at && !dataset_copy_for(dataset, target))
+            return deny(why, "it has no copy of the dataset %s, which cannot be staged there",
+                        dataset->name);
+    }
+    return true;
+}
+
+static bool time_fits(const struct pool *pool, const struct job *job, struct hint *why)
+{
+    const struct job_spec *spec = &job->spec;
+    if (pool->max_time_ms && spec->time_ms > pool->max_time_ms)
+        return deny(why, "it takes jobs of at most %s", format_duration(pool->max_time_ms).text);
+    if (spec->deadline_ms != UNSET && spec->deadline_ms - spec->time_ms < job->submitted_ms)
+        return deny(why,
+                    "a time of %s ends past the deadline even if it starts now; "
+                    "shorten the time or move the deadline",
+                    format_duration(spec->time_ms).text);
+    return true;
+}
+
+static bool node_fits(const struct target *target, const struct offer *offer,
+                      const struct gpu_request *gpus, const struct job_spec *spec)
+{
+    int64_t gpu_memory = MAX(offer->gpu_memory_bytes, target->gpu_memory_bytes);
+    if (gpu_memory <= 0 && spec->gpu_memory_bytes > 0)
+        gpu_memory = gpu_memory_of(offer->gpus.name);
+    return offer->gpus.count >= gpus->count && gpu_type_matches(offer->gpus.name, gpus->name) &&
+           offer->cpus >= spec->cpus && offer->memory_bytes >= spec->memory_bytes &&
+           (!gpus->count || MAX(0, gpu_memory) >= spec->gpu_memory_bytes);
+}
+
+/* Nodes of one job have one type of GPU, unless it cares about neither type nor memory. */
+static int64_t count_nodes(const struct choice *choice, const struct job_spec *spec, bool idle)
+{
+    const struct pool *pool = choice->pool;
+    bool typed = choice->gpus->name || spec->gpu_memory_bytes > 0;
+    int64_t count = 0;
+    if (pool->target->capacity == CAPACITY_MACHINES)
+        return 1;
+    EACH(offer, pool->offers)
+        if (node_fits(pool->target, offer, choice->gpus, spec) &&
+            (!typed || text_equal(offer->gpus.name, choice->offer->gpus.name)) &&
+            (!idle || offer->free_gpus >= choice->gpus->count))
+            count += offer->count;
+    return count;
+}
+
+static bool price_fits(struct choice *choice, const struct policy *policy,
+                       const struct job_spec *spec)
+{
+    const struct target *target = choice->pool->target;
+    int64_t price = target->price;
+    if (target->place.kind != KIND_CLOUD)
+        return true;
+    if (target->capacity == CAPACITY_MACHINES)
+        price = choice->offer->price / MAX(1, choice->offer->gpus.count);
+    bool over_policy = policy->max_price != UNSET && price > policy->max_price;
+    if (over_policy || (spec->max_price != UNSET && price > spec->max_price))
+        return deny(&choice->reason, "%s per GPU-hour is over %s max_price of %s",
+                    format_money(price).text, over_policy ? "the policy's" : "the job's",
+                    format_money(over_policy ? policy->max_price : spec->max_price).text);
+    if (spec->max_cost != UNSET && choice->cost > spec->max_cost)
+        return deny(&choice->reason, "the cost of %s is over the job's max_cost of %s",
+                    format_money(choice->cost).text, format_money(spec->max_cost).text);
+    return true;
+}
+
+static void set_availability(struct choice *choice, const struct job_spec *spec, int64_t now_ms)
+{
+    struct pool *pool = choice->pool;
+    enum capacity capacity = pool->target->capacity;
+    bool in_stock = MAX(choice->offer->retry_ms, pool->unknown.retry_ms) <= now_ms;
+    choice->idle = in_stock;
+    if (capacity == CAPACITY_SLOTS)
+        choice->idle &= pool_has_slots(pool, choice->gpus->count, spec->nodes);
+    if (capacity == CAPACITY_QUEUE)
+        choice->idle &= count_nodes(choice, spec, true) >= spec->nodes;
+    choice->room = choice->idle || (in_stock && capacity == CAPACITY_QUEUE) ? ROOM_NOW : ROOM_NONE;
+    if (!in_stock)
+        choice->reason = pool->shortage;
+    else if (!choice->idle)
+        deny(&choice->reason, "its GPUs are in use");
+}
+
+static bool better(const struct choice *a, const struct choice *b)
+{
+    if (a->allowed != b->allowed)
+        return a->allowed;
+    return a->idle != b->idle ? a->idle : a->cost < b->cost;
+}
+
+static bool deny_size(const struct pool *pool, const struct job_spec *spec, struct hint *why)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct word *kinds = NULL;
+    int64_t nodes = 0;
+    if (pool->target->capacity == CAPACITY_MACHINES && spec->nodes > 1)
+        return deny(why, "it runs jobs of one node only");
+    EACH(offer, pool->offers) {
+        word_add(&arena, &kinds, format_gpus(offer->gpus.name, offer->gpus.count).text);
+        nodes += offer->count;
+    }
+    deny(why, "it cannot give %" PRId64 " x %s GPUs%s; it has %s", spec->nodes,
+         format_gpus(spec->gpus->name, spec->gpus->count).text,
+         spec->cpus > 0 || spec->memory_bytes > 0 || spec->gpu_memory_bytes > 0
+             ? " with the CPUs and memory asked for"
+             : "",
+         kinds ? item_names(kinds).text : "no nodes");
+    if (nodes)
+        text_append(why->text, sizeof why->text, " on %" PRId64 " node%s", nodes,
+                    nodes > 1 ? "s" : "");
+    return false;
+}
+
+static bool offer_fits(struct choice *choice, const struct scheduler *scheduler,
+                       const struct job *job)
+{
+    struct pool *pool = choice->pool;
+    const struct job_spec *spec = &job->spec;
+    /* Until a queue has said what it has, nothing is known to be too large for it. */
+    bool unknown = !pool->offers && !pool->surveyed;
+    struct choice trial = *choice;
+    EACH(offer, unknown ? &pool->unknown : pool->offers) {
+        EACH(gpus, spec->gpus) {
+            trial.offer = offer;
+            trial.gpus = gpus;
+            if (!unknown && (!node_fits(pool->target, offer, gpus, spec) ||
+                             count_nodes(&trial, spec, false) < spec->nodes))
+                continue;
+            *trial.reason.text = '\0';
+            choice_set_cost(&trial, scheduler, job);
+            set_availability(&trial, spec, scheduler->now_ms);
+            trial.allowed = price_fits(&trial, scheduler->policy, spec);
+            if (!choice->offer || better(&trial, choice))
+                *choice = trial;
+        }
+    }
+    return choice->offer ? choice->allowed : deny_size(pool, spec, &choice->reason);
+}
+
+bool choice_fit(struct choice *choice, const struct scheduler *scheduler, const struct job *job)
+{
+    const struct target *target = choice->pool->target;
+    struct hint *why = &choice->reason;
+    if (target->unusable)
+        return deny(why, "%s", target->unusable);
+    return software_fits(scheduler->policy, &job->spec, target, why) && account_fits(choice, job) &&
+           time_fits(choice->pool, job, why) && history_fits(job, target, why) &&
+           offer_fits(choice, scheduler, job);
+}

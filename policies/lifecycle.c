@@ -1,0 +1,267 @@
+/* The life cycle that all targets share: what launches, surveys and agents say, as events. */
+#include <sys/param.h>
+
+#include "deciding.h"
+
+#define FIRST_BACKOFF_MS (2 * SECOND_MS)
+#define LONGEST_BACKOFF_MS (5 * MINUTE_MS)
+#define WITHDRAW_RETRY_MS SECOND_MS
+
+static void wake(struct scheduler *scheduler, struct job *job)
+{
+    agenda_wake(&scheduler->agenda, job, 0);
+}
+
+static struct machine *see_machine(struct scheduler *scheduler, const struct pool *pool,
+                                   const char *id, int64_t job_id, int64_t number)
+{
+    struct machine *known = holding_machine(pool->holding, id);
+    if (known)
+        return known;
+    const struct attempt *attempt = state_attempt(scheduler->state, job_id, number);
+    bool ours = attempt && attempt->holding == pool->holding;
+    struct machine machine = {
+        .name = id,
+        .target = pool->target->place.name,
+        .address = pool->target->address,
+        .job_id = job_id,
+        .attempt_number = number,
+        .born_ms = ours ? attempt->opened_ms : scheduler->now_ms,
+        .seen_ms = scheduler->now_ms,
+    };
+    scheduler_post(scheduler, &(struct event){.type = EVENT_MACHINE_SEEN,
+                                              .job_id = ours ? job_id : 0,
+                                              .attempt_number = ours ? number : 0,
+                                              .machine = &machine});
+    return holding_machine(pool->holding, id);
+}
+
+static void lose_machine(struct scheduler *scheduler, struct machine *machine)
+{
+    struct event event = {.type = EVENT_MACHINE_GONE,
+                          .machine = machine,
+                          .cost = machine_cost(machine, scheduler->now_ms)};
+    if (machine->attempt)
+        attempt_post(scheduler, machine->attempt, &event);
+    else
+        scheduler_post(scheduler, &event);
+}
+
+static struct offer *offer_of(struct pool *pool, const struct attempt *attempt)
+{
+    struct offer *offer = attempt->offer ? item_find(pool->offers, attempt->offer) : NULL;
+    return offer ? offer : &pool->unknown;
+}
+
+static void back_off(struct scheduler *scheduler, const struct attempt *attempt, const char *reason)
+{
+    struct pool *pool = scheduler_pool(scheduler, attempt->target);
+    struct offer *offer = offer_of(pool, attempt);
+    deny(&pool->shortage, "%s", reason);
+    if (offer->retry_ms > scheduler->now_ms) /* launches that fail together count once */
+        return;
+    int64_t pause_ms = FIRST_BACKOFF_MS << MIN(offer->failures, 10);
+    offer->failures++;
+    offer->retry_ms = scheduler->now_ms + MIN(pause_ms, LONGEST_BACKOFF_MS);
+}
+
+void scheduler_launched(struct scheduler *scheduler, struct attempt *attempt,
+                        const struct launch_result *result)
+{
+    struct pool *pool = scheduler_pool(scheduler, attempt->target);
+    attempt->launch = LAUNCH_UNKNOWN;
+    attempt->launch_ms = scheduler->now_ms;
+    wake(scheduler, attempt->job);
+    /* An earlier call took effect after all. Surveys find whatever this one added. */
+    if (attempt->first_machine || (attempt->checked_in_ms && result->answer != LAUNCH_MADE))
+        return;
+    if (result->answer == LAUNCH_MADE) {
+        see_machine(scheduler, pool, result->machine_id, attempt->job->id, attempt->number);
+    } else if (result->answer == LAUNCH_UNAVAILABLE) {
+        back_off(scheduler, attempt, result->reason);
+        attempt_close(scheduler, attempt, OUTCOME_UNAVAILABLE, result->reason);
+    } else if (result->answer == LAUNCH_REFUSED) {
+        attempt_close(scheduler, attempt, OUTCOME_REFUSED, result->reason);
+    }
+    if (result->answer == LAUNCH_MADE && attempt->queued)
+        pool->unknown.failures = 0;
+}
+
+void scheduler_withdrew(struct scheduler *scheduler, struct attempt *attempt, bool withdrawn)
+{
+    attempt->withdraw_ms = scheduler->now_ms + WITHDRAW_RETRY_MS;
+    if (withdrawn && attempt_wants_withdrawal(attempt))
+        attempt_end(scheduler, attempt, attempt->report);
+}
+
+enum claim scheduler_claim(struct scheduler *scheduler, struct attempt *attempt,
+                           const char *claimant, const char *machine_id)
+{
+    if (!attempt_open(attempt) || attempt->queued)
+        return CLAIM_REFUSED;
+    if (!attempt->claimant) {
+        offer_of(scheduler_pool(scheduler, attempt->target), attempt)->failures = 0;
+        attempt_post(scheduler, attempt,
+                     &(struct event){.type = EVENT_ATTEMPT_CHECKED_IN,
+                                     .claimant = claimant,
+                                     .machine_id = text_or(machine_id, NULL)});
+        job_decide(scheduler, attempt->job, NULL);
+    }
+    if (!attempt_open(attempt) || !text_equal(attempt->claimant, claimant))
+        return CLAIM_REFUSED;
+    return attempt->started_ms ? CLAIM_GRANTED : CLAIM_PENDING;
+}
+
+void scheduler_reported(struct scheduler *scheduler, struct attempt *attempt,
+                        const struct report *report)
+{
+    struct report ending = *report;
+    bool finished = report->outcome == OUTCOME_EXITED && report->exit_code == 0;
+    if (!attempt_open(attempt))
+        return;
+    if (attempt->stopping_ms && !finished) {
+        ending.outcome = attempt->report->outcome;
+        ending.reason = attempt->report->reason;
+    }
+    attempt_end(scheduler, attempt, &ending);
+}
+
+struct survey *survey_prepare(struct arena *arena, const struct scheduler *scheduler,
+                              const struct pool *pool)
+{
+    struct survey *survey = arena_alloc(arena, sizeof *survey);
+    survey->began_ms = scheduler->now_ms;
+    EACH_HELD(attempt, pool->holding) {
+        if (!attempt_open(attempt))
+            continue;
+        struct watch *watch = arena_alloc(arena, sizeof *watch);
+        *watch = (struct watch){
+            .next = survey->watches,
+            .name = arena_copy(arena, attempt_name(attempt->job->id, attempt->number).text),
+            .job_id = attempt->job->id,
+            .attempt_number = attempt->number,
+            .account = arena_copy(arena, attempt->account),
+            .max_output_bytes = job_max_output(attempt->job, scheduler->site),
+        };
+        survey->watches = watch;
+    }
+    EACH_HASHED(machine, pool->holding->machines) {
+        struct word *id = arena_alloc(arena, sizeof *id);
+        *id = (struct word){.next = survey->known, .name = arena_copy(arena, machine->name)};
+        survey->known = id;
+    }
+    return survey;
+}
+
+static void take_sighting(struct scheduler *scheduler, const struct pool *pool,
+                          const struct survey *survey, const struct sighting *sighting)
+{
+    struct machine *machine = holding_machine(pool->holding, sighting->name);
+    if (!sighting->gone) {
+        machine = see_machine(scheduler, pool, sighting->name, sighting->job_id,
+                              sighting->attempt_number);
+        machine->listed_ms = survey->began_ms;
+        machine->halted = sighting->halted;
+        machine->expected_start_ms = sighting->expected_start_ms;
+        *machine->note.text = '\0';
+        text_append(machine->note.text, sizeof machine->note.text, "%s",
+                    text_or(sighting->note, ""));
+    } else if (machine) {
+        struct attempt *attempt = machine->attempt;
+        if (attempt && (!attempt->machine_known || text_equal(attempt->machine, machine->name)))
+            attempt->farewell = sighting;
+        lose_machine(scheduler, machine);
+    }
+}
+
+static void lose_unlisted(struct scheduler *scheduler, const struct pool *pool,
+                          const struct survey *survey)
+{
+    EACH(id, survey->known) {
+        struct machine *machine = holding_machine(pool->holding, id->name);
+        if (machine && machine->listed_ms != survey->began_ms &&
+            machine->seen_ms + pool->target->listing_ms <= survey->began_ms)
+            lose_machine(scheduler, machine);
+    }
+}
+
+/* An agent may check in from a machine that the target does not list yet. */
+static bool all_gone(const struct attempt *attempt, const struct target *target, int64_t began_ms)
+{
+    if (attempt->machines || attempt->launch == LAUNCH_CALLING)
+        return false;
+    if (attempt->checked_in_ms && !attempt->machine_known)
+        return attempt->checked_in_ms + target->listing_ms < began_ms;
+    return attempt->first_machine != NULL;
+}
+
+static void mourn(struct scheduler *scheduler, struct attempt *attempt, const struct watch *watch)
+{
+    const struct sighting *last = attempt->farewell;
+    struct report report = watch->report ? *watch->report : (struct report){.exit_code = UNSET};
+    struct hint reason;
+    deny(&reason, "%s%s%s", text_or(last ? last->note : NULL, "its machine is gone"),
+         watch->note ? ": " : "", text_or(watch->note, ""));
+    report.reason = reason.text;
+    report.outcome = last && last->outcome ? last->outcome : OUTCOME_LOST;
+    if (attempt->started_ms) {
+        report.outcome = report.outcome == OUTCOME_UNAVAILABLE ? OUTCOME_LOST : report.outcome;
+        scheduler_reported(scheduler, attempt, &report);
+        return;
+    }
+    if (report.outcome == OUTCOME_UNAVAILABLE)
+        back_off(scheduler, attempt, report.reason);
+    else if (report.outcome != OUTCOME_CANCELLED)
+        report.outcome = OUTCOME_LOST;
+    attempt_close(scheduler, attempt, report.outcome, report.reason);
+}
+
+static void conclude(struct scheduler *scheduler, const struct target *target,
+                     const struct survey *survey, const struct watch *watch,
+                     struct attempt *attempt)
+{
+    int64_t unsure_ms = MAX(attempt->launch_ms, scheduler->since_ms);
+    /* An agent that was signalled does not know why. Its target will say, once it has gone. */
+    if (watch->report && watch->report->outcome != OUTCOME_LOST)
+        scheduler_reported(scheduler, attempt, watch->report);
+    else if (all_gone(attempt, target, survey->began_ms))
+        mourn(scheduler, attempt, watch);
+    else if (attempt->launch == LAUNCH_UNKNOWN && unsure_ms + target->settle_ms <= survey->began_ms)
+        attempt->launch = LAUNCH_DUE; /* the claim makes a double harmless */
+}
+
+static struct attempt *watched(const struct scheduler *scheduler, const struct watch *watch)
+{
+    struct attempt *attempt = state_attempt(scheduler->state, watch->job_id, watch->attempt_number);
+    return attempt && attempt_open(attempt) ? attempt : NULL;
+}
+
+void scheduler_surveyed(struct scheduler *scheduler, struct pool *pool, const struct survey *survey)
+{
+    bool changed = pool_take_inventory(pool, survey);
+    pool->surveyed = true;
+    *pool->trouble.text = '\0';
+    pool->line_ms = 0;
+    EACH(watch, survey->watches) {
+        struct attempt *attempt = watched(scheduler, watch);
+        if (attempt && watch->claimed_on && !attempt->started_ms)
+            attempt_post(
+                scheduler, attempt,
+                &(struct event){.type = EVENT_ATTEMPT_STARTED, .machine_id = watch->claimed_on});
+    }
+    EACH(sighting, survey->sightings)
+        take_sighting(scheduler, pool, survey, sighting);
+    lose_unlisted(scheduler, pool, survey);
+    EACH(watch, survey->watches)
+        if (watched(scheduler, watch))
+            conclude(scheduler, pool->target, survey, watch, watched(scheduler, watch));
+    EACH_HELD(attempt, pool->holding)
+        attempt->farewell = NULL;
+    if (changed)
+        scheduler_wake_all(scheduler);
+}
+
+void scheduler_survey_failed(struct pool *pool, const char *why)
+{
+    deny(&pool->trouble, "%s", why);
+}

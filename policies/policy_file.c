@@ -1,0 +1,274 @@
+/* Reading the policy file, and checking that every name in it means something. */
+#include <string.h>
+
+#include "weir/policy.h"
+
+#define RECORD struct condition
+static const struct field condition_fields[] = {
+    FIELD("kind", kind, type_kind, "the target is of this kind"),
+    FIELD("countries", countries, type_countries, "it stands in one of these", .flags = NOT_EMPTY),
+    FIELD("not_countries", not_countries, type_countries, "it stands in none of these",
+          .flags = NOT_EMPTY),
+    FIELD("jurisdictions", jurisdictions, type_countries, "all of its own are among these",
+          .flags = NOT_EMPTY),
+    FIELD("not_jurisdictions", not_jurisdictions, type_countries, "none of its own is among these",
+          .flags = NOT_EMPTY),
+    FIELD("certifications", certifications, type_words, "it has every one of these",
+          .flags = NOT_EMPTY),
+    FIELD("targets", targets, type_words, "it is one of these", .flags = NOT_EMPTY),
+    FIELD("fabric", fabric, type_name, "it has this network"),
+    FIELD("max_rtt", max_rtt, type_durations, "it is this near to each named place",
+          .flags = NOT_EMPTY),
+    {0},
+};
+
+/* A key left without a value must never read as "anywhere". */
+static int read_condition(struct reader *reader, const struct type *type, json_t *value, void *out)
+{
+    const char *key;
+    json_t *member;
+    if (json_is_string(value) && strcasecmp(json_string_value(value), "any") == 0)
+        return 0;
+    json_object_foreach(value, key, member) {
+        if (!json_is_null(member))
+            return read_record(reader, type, value, out);
+    }
+    fail(reader->err, "write any, or conditions such as {countries: [EU]}");
+    return reader_blame(reader, value);
+}
+
+const struct type type_condition = {.read = read_condition,
+                                    .shape = "conditions",
+                                    .size = sizeof(RECORD),
+                                    .fields = condition_fields};
+#undef RECORD
+
+#define RECORD struct class
+static const struct field class_fields[] = {
+    FIELD("name", name, type_name, "what jobs and datasets call it", .flags = REQUIRED),
+    FIELD("allow", allow, type_condition, "where it may go: any, or conditions", .flags = REQUIRED),
+    {0},
+};
+static const struct type type_class = RECORD_TYPE(RECORD, class_fields);
+static const struct type type_classes = LIST_TYPE(RECORD, type_class);
+#undef RECORD
+
+#define RECORD struct dataset
+static const struct type type_copies = ENTRIES_TYPE("map of paths", &type_path);
+static const struct field dataset_fields[] = {
+    FIELD("class", class, type_name, "its data class", .flags = REQUIRED),
+    FIELD("size", bytes, type_size, "for the cost of moving it"),
+    FIELD("at", at, type_copies, "its path on each target that has a copy"),
+    {0},
+};
+static const struct type type_dataset = RECORD_TYPE(RECORD, dataset_fields);
+static const struct type type_datasets = NAMED_TYPE(RECORD, type_dataset);
+#undef RECORD
+
+#define RECORD struct trigger
+static const struct field trigger_fields[] = {
+    FIELD("class", classes, type_words, "any class of the job is one of these", .flags = NOT_EMPTY),
+    FIELD("dataset", datasets, type_words, "it uses one of these", .flags = NOT_EMPTY),
+    FIELD("team", teams, type_words, "it belongs to one of these", .flags = NOT_EMPTY),
+    FIELD("user", users, type_words, "one of these submitted it", .flags = NOT_EMPTY),
+    FIELD("tier", tiers, type_words, "it has one of these", .flags = NOT_EMPTY),
+    FIELD("target", targets, type_words, "the target is one of these", .flags = NOT_EMPTY),
+    FIELD("target_kind", target_kind, type_kind, "the target is of this kind"),
+    FIELD("target_country", target_countries, type_countries,
+          "the target stands in one of these, or does not say where", .flags = NOT_EMPTY),
+    {0},
+};
+static const struct type type_trigger = RECORD_TYPE(RECORD, trigger_fields);
+#undef RECORD
+
+#define RECORD struct rule
+static const struct field rule_fields[] = {
+    FIELD("id", name, type_name, "its name in decisions", .flags = REQUIRED),
+    FIELD("when", when, type_trigger, "where it applies; left out: everywhere"),
+    FIELD("require", require, type_condition, "what must then hold", .flags = REQUIRED),
+    FIELD("because", because, type_line, "shown to whoever it denies"),
+    {0},
+};
+static const struct type type_rule = RECORD_TYPE(RECORD, rule_fields);
+static const struct type type_rules = LIST_TYPE(RECORD, type_rule);
+#undef RECORD
+
+#define RECORD struct tier
+static const struct field tier_fields[] = {
+    FIELD("start_within", start_within_ms, type_duration,
+          "how soon its jobs must start; left out: they wait for the core", .flags = OPTIONAL),
+    {0},
+};
+static const struct type type_tier = RECORD_TYPE(RECORD, tier_fields);
+static const struct type type_tiers = NAMED_TYPE(RECORD, type_tier);
+#undef RECORD
+
+#define RECORD struct budget
+static const struct field budget_fields[] = {
+    FIELD("monthly", monthly, type_money, "hard limit on cloud spending per calendar month (UTC)",
+          .flags = REQUIRED),
+    {0},
+};
+static const struct type type_budget = RECORD_TYPE(RECORD, budget_fields);
+static const struct type to_budget = POINTER_TYPE(type_budget);
+#undef RECORD
+
+#define RECORD struct team
+static const struct field team_fields[] = {
+    FIELD("members", members, type_words, "user names, and group:NAME for unix groups"),
+    FIELD("min_class", min_class, type_name, "a class that all of its jobs have"),
+    FIELD("budget", budget, to_budget, "its cloud budget"),
+    {0},
+};
+static const struct type type_team = RECORD_TYPE(RECORD, team_fields);
+static const struct type type_teams = NAMED_TYPE(RECORD, type_team);
+#undef RECORD
+
+#define RECORD struct expectation
+static const struct field expectation_fields[] = {
+    FIELD("allow", allow, type_words, "targets that the policy must allow"),
+    FIELD("deny", deny, type_words, "targets that it must deny"),
+    FIELD("class", class, type_name, "the class that the job must get"),
+    {0},
+};
+
+static int check_expectation(struct reader *reader, void *record)
+{
+    const struct expectation *expect = record;
+    if (!expect->allow && !expect->deny && !expect->class)
+        return fail(reader->err, "expects nothing; give allow, deny or class");
+    return 0;
+}
+
+static const struct type type_expectation =
+    RECORD_TYPE(RECORD, expectation_fields, .check = check_expectation);
+#undef RECORD
+
+#define RECORD struct policy_test
+static const struct field test_fields[] = {
+    FIELD("name", name, type_line, "what it shows", .flags = REQUIRED),
+    FIELD("job", job, type_job_spec, "a job, which needs no run", .flags = REQUIRED),
+    FIELD("user", user, type_name, "who submits it; left out: an admin"),
+    FIELD("expect", expect, type_expectation, "the verdicts", .flags = REQUIRED),
+    {0},
+};
+static const struct type type_test = RECORD_TYPE(RECORD, test_fields);
+static const struct type type_tests = LIST_TYPE(RECORD, type_test);
+#undef RECORD
+
+#define RECORD struct policy
+static const struct field policy_fields[] = {
+    FIELD("version", version, type_count, "of this file's format", "1", POSITIVE, 1),
+    FIELD("classes", classes, type_classes,
+          "least to most sensitive; the only source of permission", .flags = REQUIRED | NOT_EMPTY),
+    FIELD("default_class", default_class, type_name, "for unlabelled jobs; left out: the last"),
+    FIELD("datasets", datasets, type_datasets, "by name"),
+    FIELD("rules", rules, type_rules, "further restrictions, in any order"),
+    FIELD("tiers", tiers, type_tiers, "by name"),
+    FIELD("default_tier", default_tier, type_name, "for jobs that state no SLA"),
+    FIELD("max_price", max_price, type_money, "the most to pay a cloud per GPU-hour",
+          .flags = OPTIONAL),
+    FIELD("teams", teams, type_teams, "by name"),
+    FIELD("tests", tests, type_tests, "placements that must hold"),
+    {0},
+};
+const struct type type_policy = RECORD_TYPE(RECORD, policy_fields);
+
+/* A mistyped name would switch a rule off without a word. */
+struct checker {
+    const struct policy *policy;
+    const struct site *site;
+    struct reader *reader;
+    bool failed;
+};
+
+static void need(struct checker *checker, const char *what, const void *known, const char *name,
+                 int line)
+{
+    struct reader *reader = checker->reader;
+    if (checker->failed || !name || item_find(known, name))
+        return;
+    fail(reader->err, "unknown %s \"%s\"; %s", what, name, item_hint(known, name).text);
+    document_blame(reader->doc, line, reader->err);
+    checker->failed = true;
+}
+
+static void need_all(struct checker *checker, const char *what, const void *known,
+                     const struct word *names)
+{
+    EACH(word, names)
+        need(checker, what, known, word->name, word->line);
+}
+
+static void need_targets(struct checker *checker, const struct word *names)
+{
+    if (checker->site)
+        need_all(checker, "target", checker->site->targets, names);
+}
+
+static void need_unique(struct checker *checker, const char *what, const void *list)
+{
+    struct reader *reader = checker->reader;
+    EACH(item, (const struct word *)list) {
+        const struct word *twin = item_find(item->next, item->name);
+        if (twin && !checker->failed) {
+            fail(reader->err, "the %s \"%s\" is defined twice; keep one", what, item->name);
+            document_blame(reader->doc, twin->line, reader->err);
+            checker->failed = true;
+        }
+    }
+}
+
+static void check_rule(struct checker *checker, const struct rule *rule)
+{
+    const struct policy *policy = checker->policy;
+    need_all(checker, "class", policy->classes, rule->when.classes);
+    need_all(checker, "dataset", policy->datasets, rule->when.datasets);
+    need_all(checker, "team", policy->teams, rule->when.teams);
+    need_all(checker, "tier", policy->tiers, rule->when.tiers);
+    need_targets(checker, rule->when.targets);
+    need_targets(checker, rule->require.targets);
+}
+
+static int line_of(const struct reader *reader, const char *key)
+{
+    return document_line(reader->doc, schema_get(reader->doc->root, key));
+}
+
+static int check_names(const struct policy *policy, struct reader *reader, const struct site *site)
+{
+    struct checker checker = {policy, site, reader, false};
+    need_unique(&checker, "class", policy->classes);
+    need_unique(&checker, "rule", policy->rules);
+    need(&checker, "class", policy->classes, policy->default_class,
+         line_of(reader, "default_class"));
+    need(&checker, "tier", policy->tiers, policy->default_tier, line_of(reader, "default_tier"));
+    EACH(class, policy->classes)
+        need_targets(&checker, class->allow.targets);
+    EACH(dataset, policy->datasets)
+        need(&checker, "class", policy->classes, dataset->class, dataset->line);
+    EACH(team, policy->teams)
+        need(&checker, "class", policy->classes, team->min_class, team->line);
+    EACH(rule, policy->rules)
+        check_rule(&checker, rule);
+    return checker.failed ? -1 : 0;
+}
+
+int policy_read(struct policy *policy, struct reader *reader, const struct site *site)
+{
+    const struct document *doc = reader->doc;
+    int rank = 0;
+    if (schema_read(reader, &type_policy, doc->root, policy) < 0)
+        return -1;
+    EACH(class, policy->classes) {
+        if (rank == MOST_CLASSES) {
+            fail(reader->err, "more than %d classes; use rules for finer cases", MOST_CLASSES);
+            return document_blame(doc, class->line, reader->err);
+        }
+        class->rank = rank++;
+    }
+    policy->path = arena_copy(reader->arena, text_or(doc->path, "policy"));
+    policy->file = basename(policy->path);
+    policy->hash = arena_copy(reader->arena, doc->digest.text);
+    return check_names(policy, reader, site);
+}

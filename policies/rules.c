@@ -1,0 +1,200 @@
+/* Whether the policy lets a job's bytes reach a place. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "weir/policy.h"
+
+bool deny(struct hint *why, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(why->text, sizeof why->text, format, args);
+    va_end(args);
+    if (length >= (int)sizeof why->text) /* the cut may fall inside a character */
+        text_clean(why->text);
+    return false;
+}
+
+static bool kind_holds(const struct condition *need, const struct place *place, struct hint *why)
+{
+    if (need->kind && need->kind != place->kind)
+        return deny(why, "only %s targets may have it", type_kind.names[need->kind]);
+    if (need->targets && !item_find(need->targets, place->name))
+        return deny(why, "only %s may have it", item_names(need->targets).text);
+    return true;
+}
+
+static bool country_holds(const struct condition *need, const struct place *place, struct hint *why)
+{
+    bool listed = !countries_empty(&need->countries);
+    if (!listed && countries_empty(&need->not_countries))
+        return true;
+    if (!place->country)
+        return deny(why, "its country is unknown");
+    if ((listed && !countries_has(&need->countries, place->country)) ||
+        countries_has(&need->not_countries, place->country))
+        return deny(why, "the country %s is not allowed", place->country);
+    return true;
+}
+
+static bool law_holds(const struct condition *need, const struct place *place, struct hint *why)
+{
+    bool listed = !countries_empty(&need->jurisdictions);
+    if (!listed && countries_empty(&need->not_jurisdictions))
+        return true;
+    /* The country is a jurisdiction too, so without it the list is not whole. */
+    if (countries_empty(&place->jurisdictions) || !place->country)
+        return deny(why, "its jurisdictions are unknown");
+    struct label state = countries_first(&place->jurisdictions, &need->not_jurisdictions, true);
+    if (!*state.text && listed)
+        state = countries_first(&place->jurisdictions, &need->jurisdictions, false);
+    return !*state.text || deny(why, "operator is subject to %s law", state.text);
+}
+
+static bool certified(const struct condition *need, const struct place *place, struct hint *why)
+{
+    EACH(certification, need->certifications)
+        if (!item_find(place->certifications, certification->name))
+            return deny(why, "it lacks the certification %s", certification->name);
+    return true;
+}
+
+static bool network_holds(const struct condition *need, const struct place *place, struct hint *why)
+{
+    if (need->fabric && strcasecmp(need->fabric, text_or(place->fabric, "")) != 0)
+        return deny(why, "it lacks the fabric %s", need->fabric);
+    EACH(limit, need->max_rtt) {
+        const struct entry *rtt = item_find(place->rtt, limit->name);
+        if (!rtt)
+            return deny(why, "its round trip (rtt) from %s is unknown", limit->name);
+        if (rtt->number > limit->number)
+            return deny(why, "its round trip from %s is %s, over max_rtt %s", limit->name,
+                        format_duration(rtt->number).text, format_duration(limit->number).text);
+    }
+    return true;
+}
+
+static bool holds(const struct condition *need, const struct place *place, struct hint *why)
+{
+    return kind_holds(need, place, why) && country_holds(need, place, why) &&
+           law_holds(need, place, why) && certified(need, place, why) &&
+           network_holds(need, place, why);
+}
+
+static bool names(const struct word *list, const char *name)
+{
+    return !list || item_find(list, name);
+}
+
+static bool names_dataset(const struct word *list, const struct job *job)
+{
+    EACH(dataset, job->datasets)
+        if (item_find(list, dataset->name))
+            return true;
+    return !list;
+}
+
+static bool names_class(const struct word *list, const struct policy *policy, uint64_t classes)
+{
+    EACH(word, list) {
+        const struct class *class = item_find(policy->classes, word->name);
+        if (classes >> class->rank & 1)
+            return true;
+    }
+    return !list;
+}
+
+static bool applies(const struct trigger *when, const struct policy *policy,
+                    const struct subject *subject, const struct place *place)
+{
+    const struct job *job = subject->job;
+    return (!when->target_kind || when->target_kind == place->kind) &&
+           names(when->targets, place->name) && names(when->teams, job->spec.team) &&
+           names(when->users, job->user) && names(when->tiers, job->spec.tier) &&
+           names_class(when->classes, policy, subject->classes) &&
+           names_dataset(when->datasets, job) &&
+           (countries_empty(&when->target_countries) || !place->country ||
+            countries_has(&when->target_countries, place->country));
+}
+
+static void add_class(struct subject *subject, const struct policy *policy, const char *name)
+{
+    const struct class *class = item_find(policy->classes, name);
+    if (class)
+        subject->classes |= UINT64_C(1) << class->rank;
+    else if (name)
+        subject->undefined_class = name;
+}
+
+/* A dataset or team may have been given another class since the job came in. It then has both. */
+struct subject policy_subject(const struct policy *policy, const struct job *job)
+{
+    struct subject subject = {.job = job, .team = item_find(policy->teams, job->spec.team)};
+    EACH(class, job->classes)
+        add_class(&subject, policy, class->name);
+    EACH(dataset, job->spec.workdir || job->datasets ? policy->datasets : NULL)
+        if (item_find(job->datasets, dataset->name) || dataset_overlaps(dataset, job->spec.workdir))
+            add_class(&subject, policy, dataset->class);
+    if (subject.team)
+        add_class(&subject, policy, subject.team->min_class);
+    return subject;
+}
+
+static bool classes_allow(const struct policy *policy, const struct subject *subject,
+                          const struct place *place, struct hint *why)
+{
+    struct hint cause;
+    bool allowed = true;
+    if (subject->undefined_class)
+        return deny(why, "the class %s is no longer in %s", subject->undefined_class, policy->file);
+    EACH(class, policy->classes) /* the highest class that objects has the last word */
+        if (subject->classes >> class->rank & 1 && !holds(&class->allow, place, &cause))
+            allowed = deny(why, "class %s: %s (%s:%d)", class->name, cause.text, policy->file,
+                           class->line);
+    return allowed;
+}
+
+bool policy_permits(const struct policy *policy, const struct subject *subject,
+                    const struct place *place, struct hint *why)
+{
+    struct hint cause;
+    if (!classes_allow(policy, subject, place, why))
+        return false;
+    EACH(rule, policy->rules)
+        if (applies(&rule->when, policy, subject, place) && !holds(&rule->require, place, &cause))
+            return deny(why, "rule %s: %s (%s:%d)%s%s", rule->name, cause.text, policy->file,
+                        rule->line, rule->because ? ": " : "", text_or(rule->because, ""));
+    return true;
+}
+
+/* The host stores files and runs nothing, so it is asked only where it is and whom it answers to.
+ */
+static bool home_permitted(const struct policy *policy, const struct site *site,
+                           const struct subject *subject, const struct target *target,
+                           struct hint *why)
+{
+    struct place home = *site->home;
+    struct hint cause;
+    home.name = target->place.name;
+    home.fabric = target->place.fabric;
+    home.rtt = target->place.rtt;
+    return policy_permits(policy, subject, &home, &cause) ||
+           deny(why, "the broker's host (home) may not hold its files: %s", cause.text);
+}
+
+bool policy_permits_target(const struct policy *policy, const struct site *site,
+                           const struct subject *subject, const struct target *target,
+                           struct hint *why)
+{
+    const struct job *job = subject->job;
+    const struct condition own = {.fabric = job->spec.fabric, .max_rtt = job->spec.max_rtt};
+    if (!policy_permits(policy, subject, &target->place, why) ||
+        (site->home && !home_permitted(policy, site, subject, target, why)))
+        return false;
+    bool needs_team = policy->teams && (!job->admin || job->spec.team);
+    if (target->place.kind == KIND_CLOUD && needs_team && !subject->team)
+        return deny(why, "%s is in no team, so cannot burst (%s:%d)", job->user, policy->file,
+                    policy->teams->line);
+    return network_holds(&own, &target->place, why);
+}
