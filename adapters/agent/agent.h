@@ -1,0 +1,72 @@
+/* What the files of weir-agent share. */
+#pragma once
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#include "weir/agent.h"
+#include "weir/http.h"
+
+enum link_result { LINK_DONE, LINK_AGAIN, LINK_REFUSED };
+
+struct agent;
+
+/* The way to the broker. Every call may be repeated. Failures are left in the agent's link_error.
+ */
+struct link {
+    enum link_result (*claim)(struct agent *agent); /* sets the order */
+    enum link_result (*fetch_bundle)(struct agent *agent, int fd);
+
+    /* Brings the broker's copy of the object up to `size` bytes of the file. */
+    enum link_result (*send)(struct agent *agent, const char *object, int fd, int64_t size);
+    enum link_result (*report)(struct agent *agent, const char *text);
+};
+
+extern const struct link link_broker, link_mailbox;
+
+struct agent {
+    json_t *ticket;
+    json_t *order;
+    const char *machine;
+    struct label claimant; /* tells this process from a double */
+    struct arena arena;
+
+    const struct link *link;
+    struct error link_error;
+    struct http_session session;
+    int64_t log_sent;
+    int64_t results_sent;
+    atomic_bool told_to_stop;
+    int64_t signalled_ms; /* when SIGTERM came */
+
+    const char *folder;
+    int log_fd;
+    json_t *sent_along; /* the workdir's files as they came */
+};
+
+/* How the job ended, in the words of a report. */
+struct ending {
+    const char *outcome;
+    struct error reason;
+    int exit_code; /* -1: none */
+    int64_t ran_ms;
+    int64_t results_bytes;
+    struct label results_sha256;
+};
+
+const char *ticket_text(const struct agent *agent, const char *key);
+const char *order_text(const struct agent *agent, const char *key);
+int64_t order_number(const struct agent *agent, const char *key);
+char *agent_path(struct agent *agent, const char *name); /* in the job's folder */
+
+/* Waits, but no longer than until a child ends or a signal comes. */
+void agent_pause(struct agent *agent, int64_t ms);
+
+/* workspace.c */
+int workspace_create(struct agent *agent, struct error *err);
+int workspace_fill(struct agent *agent, struct error *err);
+int workspace_pack(struct agent *agent, struct ending *ending, struct error *err);
+
+/* run.c */
+void run_job(struct agent *agent, struct ending *ending);
+enum link_result send_log(struct agent *agent);

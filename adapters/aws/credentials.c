@@ -1,0 +1,272 @@
+/* The credential sources of the AWS SDKs, in their order. Each gives 1, 0 if it is not set up, or
+ * -1. */
+#include <fcntl.h>
+#include <ini.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "aws.h"
+#include "weir/clock.h"
+#include "weir/files.h"
+#include "weir/http.h"
+#include "weir/process.h"
+
+#define REFRESH_AHEAD_MS (15 * MINUTE_MS)
+#define REREAD_MS MINUTE_MS /* keys that never expire may still be rotated */
+#define METADATA_TIMEOUT_MS (2 * SECOND_MS)
+#define CONTAINER_HOST "http://169.254.170.2"
+#define METADATA_HOST "http://169.254.169.254"
+
+enum { LONGEST_ROLE_CHAIN = 4, LONGEST_PROFILE_LINE = 16384 };
+
+static const char *variable(const char *name)
+{
+    return text_or(getenv(name), NULL);
+}
+
+static int set_keys(struct call *call, struct aws_keys *keys, const char *id, const char *secret,
+                    const char *token, const char *expiry)
+{
+    *keys = (struct aws_keys){0};
+    if (!id || !secret)
+        return fail(&call->err, "the key id or the secret key is missing");
+    snprintf(keys->id, sizeof keys->id, "%s", id);
+    snprintf(keys->secret, sizeof keys->secret, "%s", secret);
+    snprintf(keys->token, sizeof keys->token, "%s", text_or(token, ""));
+    text_clean(keys->token); /* it goes into a header */
+    return expiry && parse_time(expiry, 0, &keys->expires_ms, &call->err) < 0 ? -1 : 1;
+}
+
+/* STS, the metadata services and credential_process all name them nearly alike. */
+static int take_keys(struct call *call, struct aws_keys *keys, json_t *from)
+{
+    return set_keys(call, keys, xml_text(from, "AccessKeyId"), xml_text(from, "SecretAccessKey"),
+                    text_or(xml_text(from, "SessionToken"), xml_text(from, "Token")),
+                    xml_text(from, "Expiration"));
+}
+
+static int take_json_keys(struct call *call, struct aws_keys *keys, const char *text)
+{
+    json_auto_t *object = json_loads(text_or(text, ""), 0, NULL);
+    return take_keys(call, keys, object);
+}
+
+/* With a token file, as a web identity. Otherwise with the keys at hand, which it replaces. */
+static int assume_role(struct call *call, struct aws_keys *keys, const char *role,
+                       const char *token_file, const char *external_id)
+{
+    const char *action = token_file ? "AssumeRoleWithWebIdentity" : "AssumeRole";
+    AUTO_FREE char *token = token_file ? file_read_line(token_file, &call->err) : NULL;
+    AUTO_QUERY struct query query;
+    query_begin(&query, "sts", action);
+    query_add(&query, role, "RoleArn");
+    query_add(&query, arena_format(&call->arena, "weir-%s", call->host->installation),
+              "RoleSessionName");
+    query_add(&query, token, "WebIdentityToken");
+    query_add(&query, external_id, "ExternalId");
+    if ((token_file && !token) || query_send(call, &query, token_file ? NULL : keys) < 0)
+        return fail_within(&call->err, "cannot assume %s", role);
+    return take_keys(
+        call, keys,
+        xml_at(query.reply, arena_format(&call->arena, "%sResult/Credentials", action)));
+}
+
+static int from_environment(struct call *call, struct aws_keys *keys)
+{
+    if (!variable("AWS_ACCESS_KEY_ID"))
+        return 0;
+    return set_keys(call, keys, variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
+                    variable("AWS_SESSION_TOKEN"), NULL);
+}
+
+static int from_web_identity(struct call *call, struct aws_keys *keys)
+{
+    const char *role = variable("AWS_ROLE_ARN");
+    const char *token_file = variable("AWS_WEB_IDENTITY_TOKEN_FILE");
+    return role && token_file ? assume_role(call, keys, role, token_file, NULL) : 0;
+}
+
+static int from_process(struct call *call, struct aws_keys *keys, const char *command)
+{
+    AUTO_CLOSE int output = memfd_create("credentials", MFD_CLOEXEC);
+    struct spawn spawn = {.argv = (const char *[]){"timeout", "60", "sh", "-c", command, NULL},
+                          .output_fd = output};
+    int code = process_run(&spawn, &call->err);
+    if (code != 0)
+        return code < 0 ? -1 : fail(&call->err, "credential_process ended with exit code %d", code);
+    lseek(output, 0, SEEK_SET);
+    AUTO_FREE char *text = file_read_fd(output, MIB, NULL);
+    return take_json_keys(call, keys, text);
+}
+
+/* Returns the body of a 200, or NULL. Metadata services are never reached through a proxy. */
+static char *ask(struct call *call, const char *method, const char *url, const char *header)
+{
+    AUTO_REPLY struct http_reply reply = {0};
+    struct http_request request = {.method = method,
+                                   .url = url,
+                                   .headers = {header},
+                                   .proxy = "",
+                                   .body = method ? "" : NULL,
+                                   .timeout_ms = METADATA_TIMEOUT_MS};
+    if (http_send(&request, &reply, &call->err) == 0 && reply.status != 200)
+        fail(&call->err, "%s answered %ld", url, reply.status);
+    return reply.status == 200 ? arena_copy(&call->arena, reply.body) : NULL;
+}
+
+static int from_container(struct call *call, struct aws_keys *keys)
+{
+    const char *path = variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    const char *url = path ? arena_format(&call->arena, CONTAINER_HOST "%s", path)
+                           : variable("AWS_CONTAINER_CREDENTIALS_FULL_URI");
+    const char *token_file = variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
+    if (!url)
+        return 0;
+    AUTO_FREE char *filed = token_file ? file_read_line(token_file, &call->err) : NULL;
+    const char *token = text_or(filed, variable("AWS_CONTAINER_AUTHORIZATION_TOKEN"));
+    const char *text =
+        ask(call, NULL, url, token ? arena_format(&call->arena, "Authorization: %s", token) : NULL);
+    return text ? take_json_keys(call, keys, text) : -1;
+}
+
+static int from_instance(struct call *call, struct aws_keys *keys)
+{
+    struct arena *arena = &call->arena;
+    const char *host = text_or(variable("AWS_EC2_METADATA_SERVICE_ENDPOINT"), METADATA_HOST);
+    const char *base =
+        arena_format(arena, "%s%slatest", host, host[strlen(host) - 1] == '/' ? "" : "/");
+    if (strcasecmp(text_or(variable("AWS_EC2_METADATA_DISABLED"), ""), "true") == 0)
+        return 0;
+    char *token = ask(call, "PUT", arena_format(arena, "%s/api/token", base),
+                      "X-aws-ec2-metadata-token-ttl-seconds: 60");
+    if (!token)
+        return 0;
+    const char *header = arena_format(arena, "X-aws-ec2-metadata-token: %s", text_clean(token));
+    const char *roles = arena_format(arena, "%s/meta-data/iam/security-credentials/", base);
+    char *role = ask(call, NULL, roles, header);
+    const char *text =
+        role ? ask(call, NULL, arena_format(arena, "%s%s", roles, strsep(&role, "\n")), header)
+             : NULL;
+    return text ? take_json_keys(call, keys, text) : -1;
+}
+
+struct profile {
+    const char *name;
+    json_t *settings;
+};
+
+static int take_setting(void *context, const char *section, const char *key, const char *value)
+{
+    const struct profile *profile = context;
+    AUTO_FREE char *lower = text_lower(must(strdup(key)));
+    if (strcmp(section + (text_starts(section, "profile ") ? strlen("profile ") : 0),
+               profile->name) == 0)
+        json_object_set_new(profile->settings, lower, json_string(value));
+    return 1;
+}
+
+/* The credentials file overrides the config file. */
+static json_t *read_profile(struct call *call, const char *name)
+{
+    static const char *const files[][2] = {{"AWS_CONFIG_FILE", "config"},
+                                           {"AWS_SHARED_CREDENTIALS_FILE", "credentials"}};
+    struct profile profile = {name, json_object()};
+    ini_max_line = LONGEST_PROFILE_LINE; /* session tokens are long */
+    ini_allow_inline_comments = ini_allow_multiline = false;
+    for (size_t i = 0; i < COUNT(files); i++)
+        ini_parse(text_or(variable(files[i][0]),
+                          arena_format(&call->arena, "%s/.aws/%s", text_or(variable("HOME"), ""),
+                                       files[i][1])),
+                  take_setting, &profile);
+    return profile.settings;
+}
+
+static int from_own_keys(struct call *call, struct aws_keys *keys, json_t *settings)
+{
+    if (xml_text(settings, "aws_access_key_id"))
+        return set_keys(call, keys, xml_text(settings, "aws_access_key_id"),
+                        xml_text(settings, "aws_secret_access_key"),
+                        xml_text(settings, "aws_session_token"), NULL);
+    if (xml_text(settings, "credential_process"))
+        return from_process(call, keys, xml_text(settings, "credential_process"));
+    if (xml_text(settings, "sso_session") || xml_text(settings, "sso_start_url"))
+        return fail(&call->err, "for SSO, use a profile with credential_process = aws configure "
+                                "export-credentials --profile SSO-PROFILE");
+    return 0;
+}
+
+static int from_named_source(struct call *call, struct aws_keys *keys, const char *source)
+{
+    if (text_equal(source, "Environment"))
+        return from_environment(call, keys);
+    if (text_equal(source, "EcsContainer"))
+        return from_container(call, keys);
+    return text_equal(source, "Ec2InstanceMetadata") ? from_instance(call, keys) : 0;
+}
+
+static int from_named_profile(struct call *call, struct aws_keys *keys, const char *name, int depth)
+{
+    json_auto_t *settings = read_profile(call, name);
+    const char *role = xml_text(settings, "role_arn");
+    const char *source = xml_text(settings, "source_profile");
+    const char *token_file = xml_text(settings, "web_identity_token_file");
+    int found = 1;
+    if (!role || (depth > 0 && xml_text(settings, "aws_access_key_id")))
+        return from_own_keys(call, keys, settings);
+    if (source)
+        found = depth < LONGEST_ROLE_CHAIN ? from_named_profile(call, keys, source, depth + 1) : 0;
+    else if (!token_file)
+        found = from_named_source(call, keys, xml_text(settings, "credential_source"));
+    if (found == 0)
+        return fail(&call->err, "the profile %s has no keys to assume its role with", name);
+    return found < 0 ? -1
+                     : assume_role(call, keys, role, token_file, xml_text(settings, "external_id"));
+}
+
+/* A profile that was asked for by name must exist: falling through could bill another account. */
+static int from_profile(struct call *call, struct aws_keys *keys)
+{
+    const char *name = text_or(((struct aws *)call->target)->profile, variable("AWS_PROFILE"));
+    int found = from_named_profile(call, keys, text_or(name, "default"), 0);
+    return found == 0 && name ? fail(&call->err, "the profile %s has no keys", name) : found;
+}
+
+static int find_keys(struct call *call, struct aws_keys *keys)
+{
+    static int (*const sources[])(struct call *, struct aws_keys *) = {
+        from_environment, from_web_identity, from_profile, from_container, from_instance};
+    const struct aws *aws = (struct aws *)call->target;
+    int found = aws->profile ? from_profile(call, keys) : 0;
+    for (size_t i = 0; i < COUNT(sources) && found == 0; i++)
+        found = sources[i](call, keys);
+    if (found == 0)
+        found = fail(&call->err, "none found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+                                 "give the target a profile");
+    if (found > 0 && aws->role_arn)
+        found = assume_role(call, keys, aws->role_arn, NULL, NULL);
+    return found < 0 ? fail_within(&call->err, "AWS credentials") : 0;
+}
+
+int aws_credentials(struct call *call, struct aws_keys *keys)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct aws *aws = (struct aws *)call->target;
+    int result = 0;
+    pthread_mutex_lock(&lock);
+    int64_t now_ms = clock_now_ms();
+    if (now_ms >= aws->refresh_ms) {
+        if (find_keys(call, keys) == 0)
+            aws->keys = *keys;
+        else if (now_ms >= aws->keys.expires_ms) /* until then the old ones serve */
+            result = -1;
+        int64_t left_ms = aws->keys.expires_ms ? aws->keys.expires_ms - now_ms : 2 * REREAD_MS;
+        aws->refresh_ms = result < 0 ? 0 : now_ms + MAX(left_ms - REFRESH_AHEAD_MS, left_ms / 2);
+    }
+    *keys = aws->keys;
+    pthread_mutex_unlock(&lock);
+    return result;
+}

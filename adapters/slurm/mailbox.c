@@ -1,0 +1,252 @@
+/*
+ * WORKDIR/INSTALLATION.TARGET/ holds the agent, the jobs' own folders in jobs/, and mailboxes in
+ * mail/ATTEMPT/SECRET/.
+ *
+ * A mailbox is given to the job's user where the broker may give files away. Where it may not, the
+ * secret name alone keeps others out. Either way its contents are that user's, and never trusted.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "../ticket.h"
+#include "slurm.h"
+#include "weir/agent.h"
+#include "weir/digest.h"
+#include "weir/files.h"
+#include "weir/spool.h"
+
+#define SEALED "withdrawn"
+
+enum {
+    SECRET_BYTES = 16,
+    LARGEST_REPORT = 16384,
+    LARGEST_PROGRAM = 256 << 20,
+    SQUASHED_UID = 65534
+};
+
+static char *office_path(struct call *call, const char *name)
+{
+    return arena_format(&call->arena, "%s/%s.%s/%s", ((struct slurm *)call->target)->workdir,
+                        call->host->installation, call_target_tag(call), name);
+}
+
+/* With attempts under way, a missing folder means a missing mount, not that they are gone. */
+int mailbox_open_office(struct call *call, bool may_create)
+{
+    const char *workdir = ((struct slurm *)call->target)->workdir;
+    struct error *err = &call->err;
+    const char *office = office_path(call, "");
+    struct stat status;
+    if (may_create && (folder_make(workdir, 0755, err) < 0 || folder_make(office, 0711, err) < 0 ||
+                       folder_make(office_path(call, "mail"), 0711, err) < 0 ||
+                       folder_make(office_path(call, "jobs"), 01733, err) < 0))
+        return fail_within(err, "workdir");
+    if (stat(office, &status) < 0)
+        return fail_errno(err, "workdir: is the shared file system mounted here? %s", office);
+    if (status.st_uid != geteuid() && (geteuid() != 0 || status.st_uid != SQUASHED_UID))
+        return fail(err, "workdir: %s belongs to another user; remove it", office);
+    return 0;
+}
+
+/* Named by its checksum, so that an upgrade leaves the program of queued jobs in place. */
+static const char *install_agent(struct call *call)
+{
+    struct label digest;
+    size_t size;
+    if (digest_file(call->host->agent_program, &digest, &call->err) < 0)
+        return NULL;
+    const char *path =
+        office_path(call, arena_format(&call->arena, "weir-agent-%.12s", digest.text));
+    if (file_size(path) > 0)
+        return path;
+    AUTO_FREE char *program =
+        file_read(call->host->agent_program, LARGEST_PROGRAM, &size, &call->err);
+    return program && file_replace(path, program, size, 0755, &call->err) == 0 ? path : NULL;
+}
+
+static char *shell_path(struct call *call, const char *attempt_name)
+{
+    return office_path(call, arena_format(&call->arena, "mail/%s", attempt_name));
+}
+
+/* Sets *path to NULL if the attempt has no mailbox. */
+static int find(struct call *call, const char *attempt_name, const char **path)
+{
+    const char *shell = shell_path(call, attempt_name);
+    struct word *names;
+    *path = NULL;
+    if (folder_list(&call->arena, shell, &names, &call->err) < 0)
+        return errno == ENOENT ? mailbox_open_office(call, false) : -1;
+    EACH(entry, names)
+        if (*entry->name != '.')
+            *path = arena_format(&call->arena, "%s/%s", shell, entry->name);
+    return 0;
+}
+
+static int copy_bundle(struct call *call, const char *source, const char *folder)
+{
+    const char *path = arena_format(&call->arena, "%s/" AGENT_BUNDLE, folder);
+    AUTO_CLOSE int from = open(source, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (from < 0 || to < 0 || fchmod(to, 0644) < 0 || file_copy_rest(from, to, INT64_MAX) < 0 ||
+        fsync(to) < 0)
+        return fail_errno(&call->err, "cannot copy the workdir to %s",
+                          ((struct slurm *)call->target)->workdir);
+    return 0;
+}
+
+static const char *create(struct call *call, const struct launch *launch,
+                          const struct account *account)
+{
+    struct arena *arena = &call->arena;
+    struct error *err = &call->err;
+    const char *shell = shell_path(call, launch->name);
+    const char *secret = arena_copy(arena, digest_random(SECRET_BYTES).text);
+    const char *draft = arena_format(arena, "%s/.%s", shell, secret);
+    const char *path = arena_format(arena, "%s/%s", shell, secret);
+    if (folder_make(shell, 0711, err) < 0 || folder_make(draft, 0700, err) < 0 ||
+        file_replace(arena_format(arena, "%s/" AGENT_ORDER, draft), launch->order,
+                     strlen(launch->order), 0644, err) < 0 ||
+        (launch->bundle && copy_bundle(call, launch->bundle, draft) < 0))
+        return NULL;
+    if ((chown(draft, account->uid, (gid_t)-1) < 0 && chmod(draft, 0777) < 0) ||
+        rename(draft, path) < 0) {
+        fail_errno(err, "cannot hand over %s", shell);
+        return NULL;
+    }
+    return path;
+}
+
+int mailbox_prepare(struct call *call, const struct launch *launch, const struct account *account,
+                    struct mailbox *mailbox)
+{
+    mailbox->scratch = office_path(call, "jobs");
+    if (!(mailbox->program = install_agent(call)) || find(call, launch->name, &mailbox->path) < 0)
+        return -1;
+    if (!mailbox->path)
+        mailbox->path = create(call, launch, account);
+    return mailbox->path ? 0 : -1;
+}
+
+/* A claim is a symbolic link to a machine id: making one is atomic, over NFS too. */
+static const char *read_claim(struct call *call, int folder)
+{
+    char *claim = arena_alloc(&call->arena, sizeof(struct label));
+    if (readlinkat(folder, AGENT_CLAIM, claim, sizeof(struct label) - 1) < 0)
+        return errno == ENOENT ? NULL : "unknown";
+    return name_valid(claim) ? claim : "unknown";
+}
+
+/* *folder is -1 if the attempt has no mailbox. */
+static int open_mailbox(struct call *call, const char *attempt_name, int *folder)
+{
+    const char *path;
+    if (find(call, attempt_name, &path) < 0)
+        return -1;
+    if (path && (*folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
+        return fail_errno(&call->err, "cannot open the mailbox of attempt %s", attempt_name);
+    return 0;
+}
+
+int mailbox_seal(struct call *call, const char *attempt_name)
+{
+    AUTO_CLOSE int folder = -1;
+    if (open_mailbox(call, attempt_name, &folder) < 0)
+        return -1;
+    if (folder < 0 || symlinkat(SEALED, folder, AGENT_CLAIM) == 0)
+        return 1;
+    if (errno != EEXIST)
+        return fail_errno(&call->err, "cannot seal the mailbox of attempt %s", attempt_name);
+    return text_equal(read_claim(call, folder), SEALED);
+}
+
+/* Only a plain file that the job's user made: no link, pipe or other user's file moved in. */
+static int open_letter(int folder, const char *name, uid_t uid)
+{
+    struct stat status;
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0 && (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_uid != uid)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static int fetch(struct call *call, const struct watch *watch, int from, const char *object,
+                 int64_t limit)
+{
+    if (from < 0)
+        return 0;
+    AUTO_CLOSE int to = spool_open(call->host->state_dir, watch->name, object, &call->err);
+    if (to >= 0 && file_copy_rest(from, to, limit) < 0)
+        return fail_errno(&call->err, "cannot fetch the %s of attempt %s", object, watch->name);
+    return to < 0 ? -1 : 0;
+}
+
+static struct report *read_report(struct call *call, int folder, uid_t uid)
+{
+    AUTO_CLOSE int fd = open_letter(folder, AGENT_REPORT, uid);
+    struct report *report = arena_alloc(&call->arena, sizeof *report);
+    struct error ignored;
+    size_t size;
+    AUTO_FREE char *text = fd < 0 ? NULL : file_read_fd(fd, LARGEST_REPORT, &size);
+    return text && report_parse(&call->arena, text, size, report, &ignored) == 0 ? report : NULL;
+}
+
+static int take_results(struct call *call, struct watch *watch, int folder, uid_t uid)
+{
+    struct report *report = watch->report;
+    AUTO_CLOSE int results = open_letter(folder, AGENT_RESULTS, uid);
+    if (fetch(call, watch, results, AGENT_RESULTS, RESULTS_LIMIT(watch->max_output_bytes)) < 0)
+        return -1;
+    enum spool_result result = spool_seal(call->host->state_dir, watch->name, report, &call->err);
+    if (result == SPOOL_DAMAGED)
+        *report = (struct report){.outcome = OUTCOME_UNDELIVERED,
+                                  .reason = arena_copy(&call->arena, call->err.text),
+                                  .exit_code = report->exit_code};
+    return result == SPOOL_FAILED ? -1 : 0;
+}
+
+int mailbox_collect(struct call *call, struct watch *watch, uid_t uid)
+{
+    AUTO_CLOSE int folder = -1;
+    if (open_mailbox(call, watch->name, &folder) < 0)
+        return errno == EACCES ? 0 : -1; /* one user must not be able to stall the others */
+    if (folder < 0)
+        return 0;
+    AUTO_CLOSE int complaints = open_letter(folder, MAILBOX_COMPLAINTS, uid);
+    const char *claim = read_claim(call, folder);
+    watch->note = agent_complaint(&call->arena, complaints);
+    if (!claim || text_equal(claim, SEALED))
+        return 0;
+    watch->claimed_on = claim;
+    watch->report = read_report(call, folder, uid); /* before the log, which is whole by then */
+    AUTO_CLOSE int log = open_letter(folder, AGENT_LOG, uid);
+    if (fetch(call, watch, log, AGENT_LOG, MAX_LOG_BYTES) < 0)
+        return -1;
+    return watch->report ? take_results(call, watch, folder, uid) : 0;
+}
+
+/* A mailbox may belong to an attempt opened after this survey began, so each gets two looks. */
+void mailbox_sweep(struct call *call, const json_t *open_attempts)
+{
+    struct slurm *slurm = (struct slurm *)call->target;
+    struct error ignored;
+    struct word *names;
+    char suspects[sizeof slurm->suspects] = " ";
+    folder_list(&call->arena, office_path(call, "mail"), &names, &ignored);
+    EACH(entry, names) {
+        const char *word = arena_format(&call->arena, " %s ", entry->name);
+        if (json_object_get(open_attempts, entry->name))
+            continue;
+        if (strstr(slurm->suspects, word))
+            folder_remove(shell_path(call, entry->name));
+        else
+            text_append(suspects, sizeof suspects, "%s", word + 1);
+    }
+    memcpy(slurm->suspects, suspects, sizeof suspects);
+}

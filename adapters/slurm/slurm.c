@@ -1,0 +1,204 @@
+/* Slurm over slurmrestd. A machine is a Slurm job. */
+#include "slurm.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "weir/http.h"
+
+enum { API_WITHOUT_HOLD = 39 };
+
+#define RECORD struct slurm
+static const struct field slurm_fields[] = {
+    FIELD("url", url, type_url, "of slurmrestd", .flags = REQUIRED),
+    FIELD("token_file", token_file, type_path, "holds a Slurm JWT; read anew for every call",
+          .flags = REQUIRED),
+    FIELD("workdir", workdir, type_path, "a folder that the broker and the nodes share",
+          .flags = REQUIRED),
+    FIELD("partition", partition, type_name, "left out: Slurm's default"),
+    FIELD("account", account, type_line, "the Slurm account to charge"),
+    FIELD("qos", qos, type_line, "the quality of service to ask for"),
+    FIELD("constraint", constraint, type_line, "node features, as for sbatch --constraint"),
+    FIELD("ca", ca, type_path, "the certificate that signs slurmrestd's"),
+    FIELD("plain_http", plain_http, type_bool, "send the token unencrypted to another host"),
+    {0},
+};
+static const struct type type_slurm = RECORD_TYPE(RECORD, slurm_fields, .base = &type_target);
+
+static int check_settings(const struct slurm *slurm, struct error *err)
+{
+    const char *key = NULL;
+    if (slurm->target.place.kind == KIND_CLOUD)
+        fail(err, "%s: a Slurm cluster must be private", key = "kind");
+    else if (text_equal(slurm->target.user, "root"))
+        fail(err, "%s: jobs never run as root; name an ordinary account", key = "user");
+    else if (!text_starts(slurm->url, "https:") && !url_is_loopback(slurm->url) &&
+             !slurm->plain_http)
+        fail(err,
+             "%s: the token would cross the network unencrypted; put slurmrestd behind TLS, "
+             "or set plain_http: true",
+             key = "url");
+    return key ? fail_field(err, key) : 0;
+}
+
+static int describe(struct target *target, const struct site *site, struct arena *arena,
+                    struct error *err)
+{
+    (void)site;
+    const struct slurm *slurm = (struct slurm *)target;
+    /* An ordinary account's token cannot name another user. */
+    bool ordinary =
+        target->user && text_equal(slurm_token_user(arena, slurm->token_file), target->user);
+    target->address = arena_format(arena, "slurm in %s", slurm->workdir);
+    target->capacity = CAPACITY_QUEUE;
+    target->identity = ordinary ? IDENTITY_ONE_ACCOUNT : IDENTITY_SUBMITTER;
+    target->account = target->user;
+    target->settle_ms = 5 * SECOND_MS;
+    default_to(&target->start_delay_ms, 10 * SECOND_MS);
+    default_to(&target->grace_ms, 5 * MINUTE_MS);
+    default_to(&target->max_jobs, 5000); /* half of Slurm's default MaxJobCount */
+    return check_settings(slurm, err);
+}
+
+/* The whole list, never update_time: "unchanged" looks like an empty queue from v0.0.40. */
+static json_t *list(struct call *call, const char *path, const char *key)
+{
+    AUTO_SLURM_REPLY struct slurm_reply reply = {0};
+    if (slurm_call(call, &(struct slurm_request){.path = path}, &reply) < 0 || reply.error_number)
+        return NULL;
+    json_t *items = json_object_get(reply.body, key);
+    if (!json_is_array(items))
+        fail(&call->err, "slurmrestd's answer has no %s", key);
+    return json_is_array(items) ? json_incref(items) : NULL;
+}
+
+static int take_inventory(struct call *call, struct survey *survey)
+{
+    const char *partition = ((struct slurm *)call->target)->partition;
+    json_auto_t *nodes = list(call, "nodes", "nodes");
+    if (!nodes)
+        return -1;
+    survey->offers = slurm_read_nodes(&call->arena, nodes, partition);
+    if (!survey->offers)
+        return fail(&call->err, "Slurm has no nodes in the partition %s",
+                    text_or(partition, "at all"));
+    if (partition) { /* without an answer, Slurm still enforces its limit */
+        json_auto_t *found =
+            list(call, arena_format(&call->arena, "partition/%s", partition), "partitions");
+        survey->max_time_ms = slurm_read_max_time_ms(json_array_get(found, 0));
+    }
+    return 0;
+}
+
+/* Each open attempt's name, with the uid that it runs as. */
+static json_t *owners_of(struct call *call, const struct survey *survey)
+{
+    json_auto_t *uids = json_object();
+    json_t *owners = json_object();
+    EACH(watch, survey->watches) {
+        struct account account = {.uid = (uid_t)-1};
+        if (!json_object_get(uids, watch->account)) {
+            account_by_name(&call->arena, watch->account, &account);
+            json_object_set_new(uids, watch->account, json_integer(account.uid));
+        }
+        json_object_set(owners, watch->name, json_object_get(uids, watch->account));
+    }
+    return owners;
+}
+
+/* Returns whether each attempt seen is only waiting, in which case its mailbox has no news. */
+static json_t *sight_jobs(struct call *call, struct survey *survey, const json_t *jobs,
+                          const json_t *owners)
+{
+    const char *prefix = call_tag(call, "");
+    json_t *waiting = json_object();
+    const json_t *job;
+    size_t i;
+    json_array_foreach(jobs, i, job) {
+        const char *name = json_string_value(json_object_get(job, "name"));
+        if (!text_starts(name, prefix))
+            continue;
+        name += strlen(prefix);
+        const json_t *owner = json_object_get(owners, name);
+        int64_t uid = slurm_number(json_object_get(job, "user_id"));
+        if (owner && uid != UNSET && uid != json_integer_value(owner))
+            continue; /* anyone can give a job one of our names */
+        const char *id =
+            arena_format(&call->arena, "%" PRId64, slurm_number(json_object_get(job, "job_id")));
+        struct sighting *sighting = survey_sight(call, survey, id, name);
+        if (sighting)
+            slurm_read_job(&call->arena, job, sighting);
+        bool pending = slurm_has(json_object_get(job, "job_state"), "PENDING") &&
+                       slurm_number(json_object_get(job, "restart_cnt")) <= 0;
+        json_object_set_new(
+            waiting, name, json_boolean(pending && !json_is_false(json_object_get(waiting, name))));
+    }
+    return waiting;
+}
+
+/* The list comes before the mailboxes, so a job that it shows ended has written all it will. */
+static int observe(struct call *call, struct survey *survey)
+{
+    if (mailbox_open_office(call, !survey->watches) < 0 || take_inventory(call, survey) < 0)
+        return -1;
+    json_auto_t *jobs = list(call, "jobs", "jobs");
+    if (!jobs)
+        return -1;
+    json_auto_t *owners = owners_of(call, survey);
+    json_auto_t *waiting = sight_jobs(call, survey, jobs, owners);
+    EACH(watch, survey->watches) {
+        uid_t uid = (uid_t)json_integer_value(json_object_get(owners, watch->name));
+        if (!json_is_true(json_object_get(waiting, watch->name)) &&
+            mailbox_collect(call, watch, uid) < 0)
+            return -1;
+    }
+    mailbox_sweep(call, owners);
+    return 0;
+}
+
+static char *job_path(struct call *call, const char *machine_id)
+{
+    return arena_format(&call->arena, "job/%s", machine_id);
+}
+
+static int stop(struct call *call, const char *machine_id)
+{
+    AUTO_SLURM_REPLY struct slurm_reply reply = {0};
+    struct slurm_request request = {.method = "DELETE", .path = job_path(call, machine_id)};
+    return slurm_call(call, &request, &reply) == 0 || reply.error_number == SLURM_UNKNOWN_JOB ? 0
+                                                                                              : -1;
+}
+
+/* Holding a job that has just started succeeds too, so only reading it back tells. */
+static bool has_started(struct call *call, const char *machine_id)
+{
+    AUTO_SLURM_REPLY struct slurm_reply reply = {0};
+    int api = slurm_negotiate(call);
+    json_auto_t *hold = api == API_WITHOUT_HOLD ? json_pack("{s:i}", "priority", 0)
+                                                : json_pack("{s:b}", "hold", true);
+    struct slurm_request request = {
+        .method = "POST", .path = job_path(call, machine_id), .body = hold};
+    if (api < 0 || (slurm_call(call, &request, &reply) < 0 && !reply.status))
+        return false;
+    json_auto_t *jobs = list(call, request.path, "jobs");
+    const json_t *states = json_object_get(json_array_get(jobs, 0), "job_state");
+    return slurm_has(states, "RUNNING") || slurm_has(states, "CONFIGURING");
+}
+
+/* The seal has the last word, and needs no controller. The cancel follows, as a stop. */
+static int withdraw(struct call *call, const char *attempt_name, const char *machine_id)
+{
+    return machine_id && has_started(call, machine_id) ? 0 : mailbox_seal(call, attempt_name);
+}
+
+const struct adapter adapter_slurm = {
+    .name = "slurm",
+    .settings = &type_slurm,
+    .poll_ms = SECOND_MS,
+    .idle_poll_ms = 5 * SECOND_MS,
+    .describe = describe,
+    .launch = slurm_submit,
+    .observe = observe,
+    .stop = stop,
+    .withdraw = withdraw,
+};

@@ -1,0 +1,92 @@
+/* What the files of the Slurm adapter share. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "weir/account.h"
+#include "weir/adapter.h"
+
+enum { OLDEST_API = 38, NEWEST_API = 45 };
+
+/* Slurm's own error numbers */
+enum {
+    SLURM_UNKNOWN_JOB = 2017,
+    SLURM_FIRST_JOB_ERROR = 2000,
+    SLURM_LAST_JOB_ERROR = 2999,
+};
+
+struct slurm {
+    struct target target;
+    const char *url;
+    const char *ca;
+    bool plain_http;
+    const char *token_file;
+    const char *workdir;
+    const char *partition;
+    const char *account;
+    const char *qos;
+    const char *constraint;
+
+    /* Learned from the server; the API version is 0 until then. */
+    atomic_int api;
+    atomic_int release; /* 2205 for 22.05 */
+
+    char suspects[65536]; /* mailboxes that the last survey had no attempt for */
+};
+
+/* rest.c: the token, the API version, and the many ways in which a call fails */
+
+struct slurm_request {
+    const char *method;
+    const char *path; /* after /slurm/VERSION/ */
+    const char *user; /* NULL: the token's own */
+    json_t *body;
+};
+
+struct slurm_reply {
+    long status;
+    bool sent;
+    int64_t error_number; /* 0: none given */
+    json_t *body;
+};
+
+#define AUTO_SLURM_REPLY __attribute__((cleanup(slurm_reply_free)))
+
+/* Fails unless the status is 200. The error and its number are set whenever the body has one. */
+int slurm_call(struct call *call, const struct slurm_request *request, struct slurm_reply *reply);
+void slurm_reply_free(struct slurm_reply *reply);
+int slurm_negotiate(struct call *call); /* the API version */
+const char *slurm_token_user(struct arena *arena, const char *token_file);
+
+/* records.c: one tolerant reader for the records of every version */
+
+int64_t slurm_number(const json_t *value); /* UNSET for none and for infinite */
+bool slurm_has(const json_t *states, const char *state);
+void slurm_read_job(struct arena *arena, const json_t *job, struct sighting *sighting);
+struct offer *slurm_read_nodes(struct arena *arena, const json_t *nodes, const char *partition);
+int64_t slurm_read_max_time_ms(const json_t *partition);
+
+/* submit.c */
+
+enum launch_answer slurm_submit(struct call *call, const struct launch *launch,
+                                const char **machine_id);
+
+/* mailbox.c: files exchanged with agents on the shared file system */
+
+struct mailbox {
+    const char *path;
+    const char *program; /* the agent */
+    const char *scratch;
+};
+
+#define MAILBOX_COMPLAINTS "agent.log"
+enum { MAILBOX_MISSING_EXIT = 97 }; /* of the batch script */
+
+int mailbox_open_office(struct call *call, bool may_create);
+int mailbox_prepare(struct call *call, const struct launch *launch, const struct account *account,
+                    struct mailbox *mailbox);
+int mailbox_collect(struct call *call, struct watch *watch, uid_t uid);
+int mailbox_seal(struct call *call, const char *attempt_name); /* 1: no agent can claim it now */
+
+/* Removes the mailboxes of attempts that are over. */
+void mailbox_sweep(struct call *call, const json_t *open_attempts); /* keyed by name */

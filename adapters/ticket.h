@@ -1,0 +1,20 @@
+/* What an adapter tells the agent that it starts. */
+#pragma once
+
+#include "weir/adapter.h"
+
+struct ticket {
+    const char *url;     /* of the broker's agent listener; or */
+    const char *mailbox; /* a folder that the broker reads */
+    const char *proxy;
+    const char *machine;  /* NULL: the agent's argument names it */
+    const char *user;     /* to become */
+    const char *scratch;  /* where the job's folder is made */
+    const char *launcher; /* shell code that starts the script "$1" on every node */
+};
+
+/* One line of JSON. */
+char *ticket_write(struct call *call, const struct launch *launch, const struct ticket *ticket);
+
+/* The agent's last words in its own log, or NULL. */
+const char *agent_complaint(struct arena *arena, int log_fd);
