@@ -1,0 +1,98 @@
+# make        builds build/weir and build/weir-agent
+# make demo   shows a burst on this machine, with no account and no GPU
+# make test   runs every test under ASan and UBSan; FILTER='suite/*' picks some
+# make lint   checks format, warnings and scripts; make format mends the format
+# make bench  measures
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+BUILD ?= build
+MAKEFLAGS += --no-print-directory
+JOBS := $(shell nproc)
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wundef -Wvla
+# Lists of different records share their first members, hence no strict aliasing.
+COMPILE := -std=c17 -D_GNU_SOURCE -Iinclude -fno-strict-aliasing -pthread $(WARNINGS)
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+
+LIBS := -levent_core -levent_extra -levent_openssl -lhiredis -ljansson -lyaml -lcurl -lssl \
+	-lcrypto -lnettle -lexpat -linih -larchive -lgit2
+# The agent runs on stock images, so it carries all but libc and libcurl inside it.
+AGENT_LIBS := -Wl,-Bstatic -ljansson -lnettle -Wl,-Bdynamic -lcurl
+
+AGENT_SOURCES := $(wildcard adapters/agent/*.c)
+LIB_SOURCES := $(filter-out $(AGENT_SOURCES) broker/cli/main.c, \
+	$(sort $(shell find common policies adapters broker -name '*.c')))
+TEST_SOURCES := $(sort $(shell find tests -name '*.c'))
+SOURCES := $(LIB_SOURCES) $(AGENT_SOURCES) broker/cli/main.c $(TEST_SOURCES)
+HEADERS := $(shell find include policies adapters broker tests -name '*.h')
+SCRIPTS := .ci/run $(shell grep -rlsE '^.!.*(bash|/sh)$$' scripts tests examples)
+PYTHON := $(shell find tests -name '*.py')
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+.PHONY: all programs checked test lint tidy format demo bench clean
+
+all:
+	@scripts/setup build
+	@$(MAKE) -j$(JOBS) programs
+
+programs: $(BUILD)/weir $(BUILD)/weir-agent
+	@:
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@$(CC) $(COMPILE) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/libweir.a: $(call objects,$(LIB_SOURCES))
+	@rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/weir: $(call objects,broker/cli/main.c) $(BUILD)/libweir.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS) && echo "built $@"
+
+$(BUILD)/weir-agent: $(call objects,$(AGENT_SOURCES)) $(BUILD)/libweir.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(AGENT_LIBS) && echo "built $@"
+
+$(BUILD)/tests: $(call objects,$(TEST_SOURCES)) $(BUILD)/libweir.a
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS) -lcriterion && echo "built $@"
+
+checked:
+	@$(MAKE) -j$(JOBS) BUILD=build/checked CFLAGS='$(SANITIZE)' programs build/checked/tests
+
+test: all
+	@scripts/setup test
+	@$(MAKE) checked
+	@tests/run $(if $(FILTER),--filter '$(FILTER)')
+
+lint:
+	@scripts/setup lint
+	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
+	@$(MAKE) -j$(JOBS) BUILD=build/strict CFLAGS='-O2 -D_FORTIFY_SOURCE=2 -Werror' tidy
+	shellcheck -x $(SCRIPTS)
+	black --quiet --check --line-length 100 $(PYTHON)
+	flake8 --max-line-length 100 --extend-ignore E203,W503 $(PYTHON)
+
+tidy: $(patsubst %.c,$(BUILD)/obj/%.tidy,$(SOURCES))
+	@:
+
+$(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
+	@clang-tidy --quiet $< -- $(COMPILE) >$@.log 2>&1 || { cat $@.log; false; }
+	@mv $@.log $@
+
+format:
+	clang-format -i $(SOURCES) $(HEADERS)
+	$(if $(PYTHON),black --quiet --line-length 100 $(PYTHON))
+
+demo: all
+	@scripts/demo
+
+bench: all
+	@scripts/setup bench
+	@scripts/bench
+
+clean:
+	rm -rf build
+
+.SECONDARY:
+-include $(patsubst %.c,$(BUILD)/obj/%.d,$(SOURCES))

@@ -1,0 +1,155 @@
+/* The broker's side of the agents' protocol. 410 tells an agent that it is done with for good. */
+#include <string.h>
+
+#include "internal.h"
+#include "weir/agent.h"
+#include "weir/files.h"
+#include "weir/spool.h"
+
+static struct attempt *attempt_of(struct request *request)
+{
+    if (!attempt_name_parse(request->name, &request->job_id, &request->attempt_number))
+        return NULL;
+    return state_attempt(&request->broker->state, request->job_id, request->attempt_number);
+}
+
+static const char *claimant_of(const struct request *request)
+{
+    const char *claimant = request_header(request, AGENT_CLAIMANT_HEADER);
+    return claimant && name_valid(claimant) ? claimant : NULL;
+}
+
+static void refuse(struct request *request)
+{
+    reply_problem(request, 410, "this attempt is over, or another agent has it");
+}
+
+/* The attempt, if the caller is running it. Otherwise the request is answered. */
+static struct attempt *run_of(struct request *request)
+{
+    struct attempt *attempt = attempt_of(request);
+    if (attempt && attempt->started_ms && attempt_open(attempt) && claimant_of(request) &&
+        text_equal(attempt->claimant, claimant_of(request)))
+        return attempt;
+    reply_when_durable(request, refuse);
+    return NULL;
+}
+
+static void handle_program(struct request *request)
+{
+    reply_file(request, "application/octet-stream", request->broker->host.agent_program);
+}
+
+static void grant(struct request *request)
+{
+    const struct attempt *attempt = run_of(request);
+    AUTO_FREE char *order = attempt ? attempt_order(request->broker, attempt) : NULL;
+    if (order)
+        reply_text(request, 200, "application/json", order);
+}
+
+static void handle_claim(struct request *request)
+{
+    struct attempt *attempt = attempt_of(request);
+    size_t size;
+    const char *body = request_body(request, &size);
+    const char *machine = arena_format(&request->arena, "%.*s", size < 256 ? (int)size : 0, body);
+    enum claim claim = CLAIM_REFUSED;
+    if (!request_writable(request))
+        return;
+    if (attempt && claimant_of(request))
+        claim = scheduler_claim(broker_scheduler(request->broker), attempt, claimant_of(request),
+                                name_valid(machine) ? machine : NULL);
+    if (claim == CLAIM_PENDING)
+        reply_json(request, 202, json_pack("{s:s}", "detail", "the job is still queued elsewhere"));
+    else
+        reply_when_durable(request, claim == CLAIM_GRANTED ? grant : refuse);
+}
+
+static void handle_fetch(struct request *request)
+{
+    const struct attempt *attempt = run_of(request);
+    if (!attempt)
+        return;
+    const struct job *job = attempt->job;
+    AUTO_FREE char *path =
+        job->spec.bundle ? bundle_path(request->broker, job->user, job->spec.bundle) : NULL;
+    reply_file(request, "application/x-tar", path);
+}
+
+static void take_piece(struct request *request, const char *object)
+{
+    const struct attempt *attempt = run_of(request);
+    if (!attempt)
+        return;
+    int64_t max_output = job_max_output(attempt->job, &request->broker->config->site);
+    AUTO_CLOSE int fd =
+        spool_open(request->broker->host.state_dir, request->name, object, &request->err);
+    int64_t size = request_piece(
+        request, fd, text_equal(object, AGENT_LOG) ? MAX_LOG_BYTES : RESULTS_LIMIT(max_output));
+    if (size >= 0)
+        reply_json(
+            request, 200,
+            json_pack("{s:I, s:b}", "size", (json_int_t)size, "stop", attempt->stopping_ms != 0));
+}
+
+static void handle_log(struct request *request)
+{
+    take_piece(request, AGENT_LOG);
+}
+
+static void handle_results_piece(struct request *request)
+{
+    take_piece(request, AGENT_RESULTS);
+}
+
+static void seal(void *context)
+{
+    struct request *request = context;
+    request->result =
+        spool_seal(request->broker->host.state_dir, request->name, request->context, &request->err);
+}
+
+static void thank(struct request *request)
+{
+    reply_json(request, 200, json_object());
+}
+
+/* The machine is deleted after this, so the results are on disk before it. */
+static void on_sealed(void *context)
+{
+    struct request *request = context;
+    if (request->result != SPOOL_SAFE) {
+        reply_error(request, request->result == SPOOL_DAMAGED ? 422 : 503, &request->err, NULL);
+        return;
+    }
+    struct attempt *attempt = run_of(request);
+    if (attempt) {
+        scheduler_reported(broker_scheduler(request->broker), attempt, request->context);
+        reply_when_durable(request, thank);
+    }
+}
+
+static void handle_report(struct request *request)
+{
+    size_t size;
+    const char *text = request_body(request, &size);
+    if (!run_of(request) || !request_writable(request))
+        return;
+    request->context = arena_alloc(&request->arena, sizeof(struct report));
+    if (report_parse(&request->arena, text, size, request->context, &request->err) < 0)
+        reply_error(request, 400, &request->err, NULL);
+    else
+        task_start(request->broker->tasks, seal, on_sealed, request);
+}
+
+const struct route agent_routes[] = {
+    {"GET", "/agent/ATTEMPT/" AGENT_PROGRAM, ACCESS_AGENT, handle_program, NULL},
+    {"PUT", "/agent/ATTEMPT/" AGENT_CLAIM, ACCESS_AGENT, handle_claim, NULL},
+    {"GET", "/agent/ATTEMPT/" AGENT_BUNDLE, ACCESS_AGENT, handle_fetch, NULL},
+    {"PUT", "/agent/ATTEMPT/" AGENT_LOG, ACCESS_AGENT, handle_log, NULL},
+    {"PUT", "/agent/ATTEMPT/" AGENT_RESULTS, ACCESS_AGENT, handle_results_piece, NULL},
+    {"PUT", "/agent/ATTEMPT/" AGENT_REPORT, ACCESS_AGENT, handle_report, NULL},
+    {"GET", "/healthz", ACCESS_ANYONE, handle_health, NULL},
+    {0},
+};

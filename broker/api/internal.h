@@ -1,0 +1,96 @@
+/* What the API's own files share. */
+#pragma once
+
+#include <event2/buffer.h>
+#include <event2/keyvalq_struct.h>
+
+#include "api.h"
+
+struct api {
+    struct broker *broker;
+    struct known_user *users; /* accounts looked up lately */
+    const char *own_user;
+};
+
+/* It lives until it is answered, which frees it. */
+struct request {
+    struct api *api;
+    struct broker *broker;
+    struct evhttp_request *http;
+    struct evkeyvalq query;
+    struct arena arena;
+    const char *name;            /* what stood in the path for its part in capitals */
+    const struct principal *who; /* only until the handler returns */
+
+    /* For handlers that answer later */
+    void (*resume)(struct request *request);
+    int64_t job_id;
+    int64_t attempt_number;
+    void *context;
+    int result;
+    struct error err;
+};
+
+/* reply.c. Each answers the request. */
+void reply_json(struct request *request, int status, json_t *body); /* takes the reference */
+void reply_text(struct request *request, int status, const char *type, const char *text);
+void reply_file(struct request *request, const char *type, const char *path); /* from ?offset= */
+void reply_problem(struct request *request, int status, const char *format, ...) PRINTF(3);
+void reply_error(struct request *request, int status, const struct error *err, json_t *more);
+
+/* Calls `resume` once all events so far are on disk; answers 503 if that takes too long. */
+void reply_when_durable(struct request *request, void (*resume)(struct request *request));
+
+/* These answer the request themselves when they return false. */
+bool request_writable(struct request *request);
+bool request_number(struct request *request, const char *key, int64_t *number); /* kept if absent */
+bool request_document(struct request *request, struct document *doc);
+
+const char *request_header(const struct request *request, const char *name);
+const char *request_body(const struct request *request, size_t *size);
+
+/* Adds the body to an upload if it starts within it. Returns the size after, or -1 once answered.
+ */
+int64_t request_piece(struct request *request, int fd, int64_t limit);
+
+/* auth.c */
+bool authenticate(struct request *request, enum door door, enum access access,
+                  struct principal *who);
+void forget_users(struct api *api);
+
+/* views.c and plans.c: what is said about things */
+struct member {
+    const char *key;
+    json_t *value;
+};
+
+json_t *view_object(const struct member *members, size_t count); /* takes the references */
+json_t *view_job(struct broker *broker, const struct job *job);
+json_t *view_why(struct broker *broker, const struct job *job);
+json_t *view_plan(const struct scheduler *scheduler, const struct job *job,
+                  const struct plan *plan);
+json_t *view_money(int64_t micro);
+json_t *view_time(int64_t epoch_ms); /* null for 0 and NEVER */
+json_t *view_text(const char *text); /* null for none */
+struct error explain_wait(const struct scheduler *scheduler, const struct job *job,
+                          const struct plan *plan);
+
+/* The handlers */
+void handle_submit(struct request *request);
+void handle_plan(struct request *request);
+void handle_bundle(struct request *request);
+void handle_list(struct request *request);
+void handle_show(struct request *request);
+void handle_why(struct request *request);
+void handle_logs(struct request *request);
+void handle_results(struct request *request);
+void handle_cancel(struct request *request);
+void handle_targets(struct request *request);
+void handle_matrix(struct request *request);
+void handle_health(struct request *request);
+void handle_ready(struct request *request);
+void handle_token_create(struct request *request);
+void handle_token_list(struct request *request);
+void handle_token_revoke(struct request *request);
+
+extern const struct route agent_routes[];

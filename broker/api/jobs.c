@@ -1,0 +1,198 @@
+/* Looking at jobs, and cancelling them. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "internal.h"
+#include "weir/agent.h"
+#include "weir/spool.h"
+
+/* A page may come back short, with a `next`, rather than hold up the loop. */
+enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000, MOST_LOOKS = 200000, LOOKS_PER_DISK_READ = 200 };
+
+#define AUTO_FOUND __attribute__((cleanup(release)))
+
+/* A job from memory, or a copy from the history. */
+struct found {
+    const struct job *job;
+    struct job *copy;
+};
+
+static void release(struct found *found)
+{
+    job_free(found->copy);
+}
+
+static struct found fetch(const struct broker *broker, int64_t id)
+{
+    struct found found = {state_job(&broker->state, id), NULL};
+    if (!found.job)
+        found.job = found.copy = store_history(broker->store, id);
+    return found;
+}
+
+static bool may_see(const struct principal *who, const struct job *job)
+{
+    return who->admin || text_equal(who->user, job->user);
+}
+
+/* Answers the request itself if there is no job. Another user's looks like none. */
+static struct found find_job(struct request *request)
+{
+    struct found found = {0};
+    if (parse_count(request->name, &request->job_id, &request->err) == 0)
+        found = fetch(request->broker, request->job_id);
+    if (!found.job || !may_see(request->who, found.job)) {
+        found.job = NULL;
+        reply_problem(request, 404, "you have no job %.40s; weir ps --all lists yours",
+                      request->name);
+    }
+    return found;
+}
+
+void handle_show(struct request *request)
+{
+    AUTO_FOUND struct found found = find_job(request);
+    if (found.job)
+        reply_json(request, 200, view_job(request->broker, found.job));
+}
+
+void handle_why(struct request *request)
+{
+    AUTO_FOUND struct found found = find_job(request);
+    if (found.job)
+        reply_json(request, 200, view_why(request->broker, found.job));
+}
+
+static void reply_object(struct request *request, const struct job *job, const char *object,
+                         const char *type)
+{
+    const struct attempt *run = job_last_run(job);
+    AUTO_FREE char *path = run ? spool_path(request->broker->host.state_dir,
+                                            attempt_name(job->id, run->number).text, object)
+                               : NULL;
+    evhttp_add_header(evhttp_request_get_output_headers(request->http), "Weir-State",
+                      type_job_state.names[job_state(job)]);
+    reply_file(request, type, path);
+}
+
+void handle_logs(struct request *request)
+{
+    AUTO_FOUND struct found found = find_job(request);
+    if (found.job)
+        reply_object(request, found.job, AGENT_LOG, "text/plain; charset=utf-8");
+}
+
+void handle_results(struct request *request)
+{
+    AUTO_FOUND struct found found = find_job(request);
+    if (!found.job)
+        return;
+    const struct attempt *run = job_last_run(found.job);
+    if (run && !attempt_open(run) && run->report->results_sha256)
+        reply_object(request, found.job, AGENT_RESULTS, "application/x-tar");
+    else if (found.job->ended_ms)
+        reply_problem(request, 404, "job %" PRId64 " returned no files", found.job->id);
+    else
+        reply_problem(request, 409, "job %" PRId64 " has not ended yet", found.job->id);
+}
+
+static void confirm_cancel(struct request *request)
+{
+    AUTO_FOUND struct found found = fetch(request->broker, request->job_id);
+    reply_json(request, 200, view_job(request->broker, found.job));
+}
+
+void handle_cancel(struct request *request)
+{
+    AUTO_FOUND struct found found = find_job(request);
+    if (!found.job || !request_writable(request))
+        return;
+    if (!found.job->ended_ms && !found.job->cancelled_by)
+        scheduler_post(broker_scheduler(request->broker),
+                       &(struct event){.type = EVENT_JOB_CANCELLED,
+                                       .actor = request->who->user,
+                                       .job_id = request->job_id});
+    reply_when_durable(request, confirm_cancel);
+}
+
+struct filter {
+    unsigned states; /* a bit for each */
+    const char *user, *team, *class, *target, *name;
+};
+
+static bool read_states(struct request *request, const char *text, unsigned *states)
+{
+    enum { ACTIVE = (1 << JOB_SUCCEEDED) - 1 };
+    char *rest = arena_copy(&request->arena, text);
+    *states = text ? 0 : ~0U;
+    for (const char *word; (word = strsep(&rest, ","));) {
+        json_auto_t *name = json_string(text_clean((char *)word));
+        enum job_state state;
+        if (strcasecmp(word, "active") == 0 || strcasecmp(word, "ended") == 0) {
+            *states |= strcasecmp(word, "active") == 0 ? ACTIVE : ~(unsigned)ACTIVE;
+        } else if (schema_restore(&request->arena, &type_job_state, name, &state, &request->err) ==
+                   0) {
+            *states |= 1U << state;
+        } else {
+            reply_problem(request, 400, "state: %s", request->err.text);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is(const char *wanted, const char *actual)
+{
+    return !wanted || strcasecmp(wanted, text_or(actual, "")) == 0;
+}
+
+static bool passes(const struct filter *filter, const struct job *job)
+{
+    return filter->states >> job_state(job) & 1 && is(filter->user, job->user) &&
+           is(filter->team, job->spec.team) && is(filter->class, job->class) &&
+           is(filter->name, job->spec.name) && is(filter->target, job_target(job));
+}
+
+/* Jobs that have not ended are all in memory, so a list of those skips the history. */
+static int64_t id_before(const struct state *state, const struct filter *filter, int64_t id)
+{
+    if (filter->states >> JOB_SUCCEEDED || !state->jobs)
+        return filter->states >> JOB_SUCCEEDED ? id - 1 : 0;
+    const struct job *job = state_job(state, id);
+    const UT_hash_table *table = state->jobs->hh.tbl;
+    for (job = job ? job : ELMT_FROM_HH(table, table->tail); job && job->id >= id;)
+        job = job->hh.prev;
+    return job ? job->id : 0;
+}
+
+void handle_list(struct request *request)
+{
+    struct broker *broker = request->broker;
+    struct evkeyvalq *query = &request->query;
+    struct filter filter = {0,
+                            evhttp_find_header(query, "user"),
+                            evhttp_find_header(query, "team"),
+                            evhttp_find_header(query, "class"),
+                            evhttp_find_header(query, "target"),
+                            evhttp_find_header(query, "name")};
+    int64_t limit = DEFAULT_PAGE;
+    int64_t id = INT64_MAX;
+    if (!read_states(request, evhttp_find_header(query, "state"), &filter.states) ||
+        !request_number(request, "limit", &limit) || !request_number(request, "after", &id))
+        return;
+    json_t *jobs = json_array();
+    size_t room = (size_t)MAX(1, MIN(limit, LARGEST_PAGE));
+    id = MIN(id, broker->state.last_job_id + 1);
+    int64_t next = id_before(&broker->state, &filter, id);
+    for (int looks = 0; next > 0 && json_array_size(jobs) < room && looks < MOST_LOOKS;) {
+        AUTO_FOUND struct found found = fetch(broker, id = next);
+        if (found.job && may_see(request->who, found.job) && passes(&filter, found.job))
+            json_array_append_new(jobs, view_job(broker, found.job));
+        looks += found.copy || !found.job ? LOOKS_PER_DISK_READ : 1;
+        next = id_before(&broker->state, &filter, id);
+    }
+    reply_json(request, 200,
+               json_pack("{s:o, s:o}", "jobs", jobs, "next",
+                         next > 0 ? json_sprintf("%" PRId64, id) : json_null()));
+}

@@ -1,0 +1,122 @@
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "internal.h"
+#include "weir/account.h"
+
+const struct route user_routes[] = {
+    {"POST", "/v1/jobs", ACCESS_USER, handle_submit, "Submits a job. Honours `Idempotency-Key`."},
+    {"GET", "/v1/jobs", ACCESS_USER, handle_list,
+     "A page of jobs, newest first. Takes `state` (also `active` or `ended`), `user`, `team`, "
+     "`class`, `target`, `name`, `limit` and `after`."},
+    {"GET", "/v1/jobs/ID", ACCESS_USER, handle_show, "A job and its attempts."},
+    {"DELETE", "/v1/jobs/ID", ACCESS_USER, handle_cancel, "Cancels a job."},
+    {"GET", "/v1/jobs/ID/why", ACCESS_USER, handle_why,
+     "Each target's verdict: now for a waiting job, otherwise as recorded."},
+    {"GET", "/v1/jobs/ID/logs", ACCESS_USER, handle_logs,
+     "Its output so far, from byte `offset`. `Weir-State` gives the job's state."},
+    {"GET", "/v1/jobs/ID/results", ACCESS_USER, handle_results,
+     "Its results as a tar archive, from byte `offset`."},
+    {"POST", "/v1/plan", ACCESS_USER, handle_plan, "What would happen to a job. Changes nothing."},
+    {"PUT", "/v1/bundles/SHA256", ACCESS_USER, handle_bundle,
+     "A piece of a workdir's tar archive of `size` bytes, at `offset`."},
+    {"GET", "/v1/targets", ACCESS_USER, handle_targets, "Each target's facts and health."},
+    {"GET", "/v1/policy/matrix", ACCESS_USER, handle_matrix, "Where each class may go."},
+    {"POST", "/v1/tokens", ACCESS_ADMIN, handle_token_create,
+     "Makes a token from `user`, `admin` and `expires`, and shows it this once."},
+    {"GET", "/v1/tokens", ACCESS_ADMIN, handle_token_list, "The tokens, without their secrets."},
+    {"DELETE", "/v1/tokens/ID", ACCESS_ADMIN, handle_token_revoke, "Revokes a token."},
+    {"GET", "/healthz", ACCESS_ANYONE, handle_health, "200 while the server runs."},
+    {"GET", "/readyz", ACCESS_ANYONE, handle_ready,
+     "200 while it can store new work, otherwise 503."},
+    {0},
+};
+
+static const char *method_of(const struct evhttp_request *http)
+{
+    static const char *const names[] = {"GET",     "POST",  "HEAD",    "PUT",  "DELETE",
+                                        "OPTIONS", "TRACE", "CONNECT", "PATCH"};
+    size_t bit = (size_t)__builtin_ctz(evhttp_request_get_command(http));
+    return bit < COUNT(names) ? names[bit] : "";
+}
+
+static bool path_matches(struct request *request, const char *pattern, const char *path)
+{
+    while (*pattern && *path) {
+        if (isupper((unsigned char)*pattern)) {
+            size_t length = strcspn(path, "/");
+            request->name = arena_format(&request->arena, "%.*s", (int)length, path);
+            pattern += strcspn(pattern, "/");
+            path += length;
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    return !*pattern && !*path;
+}
+
+static const struct route *find_route(struct request *request, const struct route *routes,
+                                      const char *path, struct label *allowed)
+{
+    for (const struct route *route = routes; route->method; route++) {
+        if (!path_matches(request, route->path, path))
+            continue;
+        if (strcmp(route->method, method_of(request->http)) == 0)
+            return route;
+        text_append(allowed->text, sizeof allowed->text, "%s%s", *allowed->text ? ", " : "",
+                    route->method);
+    }
+    return NULL;
+}
+
+static void refuse_route(struct request *request, const char *path, const char *allowed)
+{
+    if (!*allowed) {
+        reply_problem(request, 404, "there is nothing at %.100s", path);
+        return;
+    }
+    evhttp_add_header(evhttp_request_get_output_headers(request->http), "Allow", allowed);
+    reply_problem(request, 405, "%.100s takes only %s", path, allowed);
+}
+
+void api_handle(struct api *api, enum door door, struct evhttp_request *http)
+{
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(http);
+    const char *path = text_or(evhttp_uri_get_path(uri), "/");
+    struct request *request = xalloc(sizeof *request);
+    struct label allowed = {""};
+    struct principal who;
+    *request = (struct request){.api = api, .broker = api->broker, .http = http};
+    bool readable =
+        evhttp_parse_query_str(text_or(evhttp_uri_get_query(uri), ""), &request->query) == 0;
+    const struct route *route =
+        find_route(request, door == DOOR_AGENTS ? agent_routes : user_routes, path, &allowed);
+    /* Under /v1 a stranger does not even learn what exists. */
+    enum access access =
+        door != DOOR_AGENTS && text_starts(path, "/v1") ? ACCESS_USER : ACCESS_ANYONE;
+    if (!authenticate(request, door, route ? route->access : access, &who))
+        return;
+    request->who = &who;
+    if (!route)
+        refuse_route(request, path, allowed.text);
+    else if (!readable)
+        reply_problem(request, 400, "the query is malformed; write ?key=value&key=value");
+    else
+        route->handle(request);
+}
+
+struct api *api_new(struct broker *broker)
+{
+    struct api *api = xalloc(sizeof *api);
+    api->broker = broker;
+    api->own_user = account_name(&broker->arena, geteuid());
+    return api;
+}
+
+void api_free(struct api *api)
+{
+    if (api)
+        forget_users(api);
+    free(api);
+}

@@ -1,0 +1,111 @@
+/* The site as a whole: its health, its targets, and where each class may go. */
+#include <sys/param.h>
+
+#include "internal.h"
+
+void handle_health(struct request *request)
+{
+    reply_text(request, 200, "text/plain", "ok");
+}
+
+void handle_ready(struct request *request)
+{
+    if (request->broker->stopping || store_trouble(request->broker->store))
+        reply_problem(request, 503, "the server cannot store new work; its log says why");
+    else
+        reply_text(request, 200, "text/plain", "ok");
+}
+
+static json_t *view_offers(const struct pool *pool)
+{
+    json_t *offers = json_array();
+    EACH(offer, pool->offers)
+        json_array_append_new(
+            offers, json_pack("{s:o, s:s, s:o, s:o}", "type", view_text(offer->name), "gpus",
+                              format_gpus(offer->gpus.name, offer->gpus.count).text, "nodes",
+                              offer->count ? json_integer(offer->count) : json_null(), "price",
+                              offer->price ? view_money(offer->price) : json_null()));
+    return offers;
+}
+
+static json_t *view_words(const struct word *words)
+{
+    return words ? schema_write(&type_words, &words) : json_array();
+}
+
+static json_t *view_target(const struct pool *pool)
+{
+    const struct target *target = pool->target;
+    const struct place *place = &target->place;
+    bool rented = target->capacity == CAPACITY_MACHINES;
+    const char *trouble = text_or(target->unusable, pool->trouble.text);
+    int64_t price = rented ? NEVER : target->price;
+    int64_t total = 0;
+    int64_t free = 0;
+    EACH(offer, pool->offers) {
+        total += offer->count * offer->gpus.count;
+        free += offer->count *
+                (target->capacity == CAPACITY_QUEUE ? MAX(0, offer->free_gpus) : offer->gpus.count);
+        price = rented ? MIN(price, offer->price / MAX(1, offer->gpus.count)) : price;
+    }
+    EACH_HELD(attempt, pool->holding)
+        free -= attempt_open(attempt) ? attempt->gpus * (int64_t)item_count(attempt->slots) : 0;
+    const struct member members[] = {
+        {"name", view_text(place->name)},
+        {"adapter", view_text(target->adapter->name)},
+        {"kind", view_text(type_kind.names[place->kind])},
+        {"country", view_text(place->country)},
+        {"jurisdictions", schema_write(&type_countries, &place->jurisdictions)},
+        {"certifications", view_words(place->certifications)},
+        {"fabric", view_text(place->fabric)},
+        {"price", view_money(price)},
+        {"loaded_price",
+         target->loaded_price == UNSET ? json_null() : view_money(target->loaded_price)},
+        {"gpus", rented ? json_null() : json_integer(total)},
+        {"free_gpus", rented ? json_null() : json_integer(MAX(0, free))},
+        {"offers", view_offers(pool)},
+        {"jobs", json_integer(pool->holding->open)},
+        {"machines", json_integer(HASH_COUNT(pool->holding->machines))},
+        {"ready", json_boolean(pool->surveyed && !*trouble)},
+        {"trouble", view_text(trouble)},
+    };
+    return view_object(members, COUNT(members));
+}
+
+void handle_targets(struct request *request)
+{
+    const struct scheduler *scheduler = &request->broker->scheduler;
+    json_t *targets = json_array();
+    for (size_t i = 0; i < scheduler->pool_count; i++)
+        json_array_append_new(targets, view_target(scheduler->pools[i]));
+    reply_json(
+        request, 200,
+        json_pack("{s:s, s:o}", "currency", scheduler->site->currency.code, "targets", targets));
+}
+
+json_t *view_matrix(const struct site *site, const struct policy *policy)
+{
+    json_t *classes = json_array();
+    EACH(class, policy->classes) {
+        struct job job = {
+            .user = "", .admin = true, .classes = &(struct word){.name = class->name}};
+        struct subject subject = policy_subject(policy, &job);
+        json_t *targets = json_array();
+        EACH_TARGET(target, site) {
+            struct hint why;
+            bool allowed = policy_permits_target(policy, site, &subject, target, &why);
+            json_array_append_new(targets, json_pack("{s:s, s:b, s:o}", "name", target->place.name,
+                                                     "allowed", allowed, "reason",
+                                                     view_text(allowed ? NULL : why.text)));
+        }
+        json_array_append_new(classes,
+                              json_pack("{s:s, s:o}", "class", class->name, "targets", targets));
+    }
+    return json_pack("{s:s, s:o}", "policy", policy->hash, "classes", classes);
+}
+
+void handle_matrix(struct request *request)
+{
+    const struct config *config = request->broker->config;
+    reply_json(request, 200, view_matrix(&config->site, &config->policy));
+}

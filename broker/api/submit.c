@@ -1,0 +1,204 @@
+/* A job's way in: its workdir, its plan, its submission. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "internal.h"
+#include "weir/digest.h"
+#include "weir/files.h"
+
+enum { KEPT_DIGEST_LENGTH = 32 };
+
+/* Answers the request itself if it returns NULL. */
+static struct job *read_job(struct request *request, const struct scheduler *scheduler)
+{
+    AUTO_DOCUMENT struct document doc = {0};
+    if (!request_document(request, &doc))
+        return NULL;
+    struct job *job = job_new();
+    struct reader reader = {&job->arena,       &doc,          &scheduler->site->currency,
+                            scheduler->now_ms, &request->err, NULL};
+    enum admission admission = ADMISSION_INVALID;
+    job->submitted_ms = scheduler->now_ms;
+    if (schema_read(&reader, &type_job_spec, doc.root, &job->spec) == 0)
+        admission =
+            policy_admit(scheduler->policy, scheduler->site, request->who, job, &request->err);
+    if (admission == ADMITTED)
+        return job;
+    job_free(job);
+    reply_error(request, admission == ADMISSION_FORBIDDEN ? 403 : 400, &request->err, NULL);
+    return NULL;
+}
+
+void handle_plan(struct request *request)
+{
+    struct scheduler *scheduler = broker_scheduler(request->broker);
+    struct job *job = read_job(request, scheduler);
+    if (job)
+        reply_json(request, 200, view_plan(scheduler, job, scheduler_plan(scheduler, job)));
+    job_free(job);
+}
+
+static int check_complete(const struct broker *broker, const struct job *job, struct error *err)
+{
+    const struct job_spec *spec = &job->spec;
+    AUTO_FREE char *bundle = spec->bundle ? bundle_path(broker, job->user, spec->bundle) : NULL;
+    const char *key = NULL;
+    if (!spec->run)
+        fail(err, "\"%s\" is missing: the shell script to run", key = "run");
+    else if (!spec->workdir != !spec->bundle)
+        fail(err,
+             "%s: the server reads no path for you; upload the folder to /v1/bundles and give "
+             "both workdir and bundle, as weir submit does",
+             key = "workdir");
+    else if (bundle && file_size(bundle) < 0)
+        fail(err, "%s: you have uploaded no archive with this checksum", key = "bundle");
+    return key ? fail_field(err, key) : 0;
+}
+
+static void acknowledge(struct request *request)
+{
+    const struct job *live = state_job(&request->broker->state, request->job_id);
+    struct job *retired = live ? NULL : store_history(request->broker->store, request->job_id);
+    evhttp_add_header(evhttp_request_get_output_headers(request->http), "Location",
+                      arena_format(&request->arena, "/v1/jobs/%" PRId64, request->job_id));
+    reply_json(request, 201, view_job(request->broker, live ? live : retired));
+    job_free(retired);
+}
+
+struct repeat {
+    struct label key;
+    struct label digest;
+};
+
+/* Returns whether the request is new. If it is not, it has been answered. */
+static bool check_repeat(struct request *request, struct repeat *repeat)
+{
+    const char *key = request_header(request, "Idempotency-Key");
+    size_t size;
+    if (!key)
+        return true;
+    const char *body = request_body(request, &size);
+    *repeat = (struct repeat){digest_sign(request->who->user, key), digest_bytes(body, size)};
+    repeat->key.text[KEPT_DIGEST_LENGTH] = repeat->digest.text[KEPT_DIGEST_LENGTH] = '\0';
+    const struct job *first = state_job_by_key(&request->broker->state, repeat->key.text);
+    if (first && text_equal(first->digest, repeat->digest.text)) {
+        request->job_id = first->id;
+        reply_when_durable(request, acknowledge);
+    } else if (first) {
+        reply_problem(request, 409,
+                      "this Idempotency-Key belongs to job %" PRId64 ", which is a "
+                      "different job; use a new key",
+                      first->id);
+    }
+    return !first;
+}
+
+static bool check_possible(struct request *request, struct scheduler *scheduler,
+                           const struct job *job)
+{
+    if (check_complete(request->broker, job, &request->err) < 0) {
+        reply_error(request, 400, &request->err, NULL);
+        return false;
+    }
+    const struct plan *plan = scheduler_plan(scheduler, job);
+    if (!plan->possible) {
+        request->err = explain_wait(scheduler, job, plan);
+        reply_error(request, 422, &request->err, view_plan(scheduler, job, plan));
+    }
+    return plan->possible;
+}
+
+void handle_submit(struct request *request)
+{
+    struct scheduler *scheduler = broker_scheduler(request->broker);
+    struct repeat repeat = {0};
+    if (!request_writable(request) || !check_repeat(request, &repeat))
+        return;
+    struct job *job = read_job(request, scheduler);
+    if (!job || !check_possible(request, scheduler, job)) {
+        job_free(job);
+        return;
+    }
+    job->id = request->job_id = scheduler->state->last_job_id + 1;
+    job->key = arena_copy(&job->arena, text_or(repeat.key.text, NULL));
+    job->digest = arena_copy(&job->arena, text_or(repeat.digest.text, NULL));
+    scheduler_post(scheduler, &(struct event){.type = EVENT_JOB_SUBMITTED,
+                                              .actor = job->user,
+                                              .job_id = job->id,
+                                              .job = job});
+    reply_when_durable(request, acknowledge);
+}
+
+static char *draft_of(struct request *request)
+{
+    return arena_format(&request->arena, "%s.part", (const char *)request->context);
+}
+
+static void reply_progress(struct request *request, int64_t size, bool complete)
+{
+    reply_json(request, 200,
+               json_pack("{s:I, s:b}", "size", (json_int_t)size, "complete", complete));
+}
+
+static void verify_bundle(void *context)
+{
+    struct request *request = context;
+    const char *draft = draft_of(request);
+    struct label digest;
+    request->result = 503;
+    if (digest_file(draft, &digest, &request->err) < 0 || file_sync(draft, &request->err) < 0)
+        return;
+    if (!digest_equal(digest.text, request->name)) {
+        unlink(draft);
+        fail(&request->err, "the archive does not match its checksum; send it again");
+        request->result = 422;
+    } else if (rename(draft, request->context) < 0) {
+        fail_errno(&request->err, "cannot store the archive");
+    } else if (file_sync(request->context, &request->err) == 0) {
+        request->result = 200;
+    }
+}
+
+static void on_verified(void *context)
+{
+    struct request *request = context;
+    int64_t size = file_size(request->context); /* a twin of this upload may have finished first */
+    if (size >= 0)
+        reply_progress(request, size, true);
+    else
+        reply_error(request, request->result, &request->err, NULL);
+}
+
+void handle_bundle(struct request *request)
+{
+    int64_t limit = request->broker->config->site.max_workdir_bytes;
+    int64_t size = 0;
+    if (!request_number(request, "size", &size))
+        return;
+    if (!digest_valid(request->name) || size == 0) {
+        reply_problem(request, 400, "write /v1/bundles/SHA256?size=BYTES&offset=BYTES");
+        return;
+    }
+    if (size > limit) {
+        reply_problem(request, 413,
+                      "the workdir is %s, over the site's max_workdir of %s; list "
+                      "large files in .gitignore",
+                      format_size(size).text, format_size(limit).text);
+        return;
+    }
+    AUTO_FREE char *path = bundle_path(request->broker, request->who->user, request->name);
+    request->context = arena_copy(&request->arena, path);
+    if (utimensat(AT_FDCWD, path, NULL, 0) == 0) { /* it is here, and is now kept for longer */
+        reply_progress(request, size, true);
+        return;
+    }
+    AUTO_CLOSE int fd = open(draft_of(request), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int64_t held = request_piece(request, fd, size);
+    if (held >= size)
+        task_start(request->broker->tasks, verify_bundle, on_verified, request);
+    else if (held >= 0)
+        reply_progress(request, held, false);
+}

@@ -1,0 +1,89 @@
+#include <string.h>
+
+#include "internal.h"
+#include "weir/digest.h"
+
+enum { ID_BYTES = 4, SECRET_BYTES = 24 };
+
+struct token_request {
+    const char *user;
+    bool admin;
+    int64_t lifetime_ms;
+};
+
+#define RECORD struct token_request
+static const struct field request_fields[] = {
+    FIELD("user", user, type_name, "whom the token stands for", .flags = REQUIRED),
+    FIELD("admin", admin, type_bool, "with an admin's rights"),
+    FIELD("expires", lifetime_ms, type_duration, "how long it lasts", "90d", POSITIVE),
+    {0},
+};
+static const struct type type_request = RECORD_TYPE(RECORD, request_fields);
+
+static json_t *view_token(const struct token *token)
+{
+    return json_pack("{s:s, s:s, s:b, s:o}", "id", token->name, "user", token->user, "admin",
+                     token->admin, "expires_at", view_time(token->expires_ms));
+}
+
+static void confirm(struct request *request)
+{
+    reply_text(request, request->result, "application/json", request->context);
+}
+
+static void post_and_confirm(struct request *request, struct event *event, int status, json_t *view)
+{
+    AUTO_FREE char *text = must(json_dumps(view, JSON_COMPACT));
+    json_decref(view);
+    request->context = arena_copy(&request->arena, text);
+    request->result = status;
+    event->actor = request->who->user;
+    scheduler_post(broker_scheduler(request->broker), event);
+    reply_when_durable(request, confirm);
+}
+
+void handle_token_create(struct request *request)
+{
+    AUTO_DOCUMENT struct document doc = {0};
+    struct token_request asked = {0};
+    if (!request_writable(request) || !request_document(request, &doc))
+        return;
+    if (schema_restore(&request->arena, &type_request, doc.root, &asked, &request->err) < 0) {
+        reply_error(request, 400, &request->err, NULL);
+        return;
+    }
+    struct label id = digest_random(ID_BYTES);
+    const char *secret = arena_format(&request->arena, "weir_%s", digest_random(SECRET_BYTES).text);
+    struct label digest = digest_bytes(secret, strlen(secret));
+    struct token token = {.name = id.text,
+                          .digest = digest.text,
+                          .user = asked.user,
+                          .admin = asked.admin,
+                          .expires_ms =
+                              broker_scheduler(request->broker)->now_ms + asked.lifetime_ms};
+    json_t *view = view_token(&token);
+    json_object_set_new(view, "token", json_string(secret));
+    post_and_confirm(request, &(struct event){.type = EVENT_TOKEN_CREATED, .token = &token}, 201,
+                     view);
+}
+
+void handle_token_list(struct request *request)
+{
+    json_t *tokens = json_array();
+    EACH_HASHED(token, request->broker->state.tokens)
+        json_array_append_new(tokens, view_token(token));
+    reply_json(request, 200, json_pack("{s:o}", "tokens", tokens));
+}
+
+void handle_token_revoke(struct request *request)
+{
+    struct token *token = request->broker->state.tokens;
+    while (token && !text_equal(token->name, request->name))
+        token = token->hh.next;
+    if (!token)
+        reply_problem(request, 404, "there is no token %.40s; weir token list shows the ids",
+                      request->name);
+    else if (request_writable(request))
+        post_and_confirm(request, &(struct event){.type = EVENT_TOKEN_REVOKED, .token = token}, 200,
+                         view_token(token));
+}

@@ -1,0 +1,160 @@
+/* Jobs as the API shows them. */
+#include <inttypes.h>
+
+#include "internal.h"
+#include "weir/clock.h"
+
+json_t *view_money(int64_t micro)
+{
+    return json_real((double)micro / MICRO);
+}
+
+json_t *view_time(int64_t epoch_ms)
+{
+    return epoch_ms <= 0 || epoch_ms == NEVER ? json_null()
+                                              : json_string_nocheck(format_time(epoch_ms).text);
+}
+
+json_t *view_text(const char *text)
+{
+    json_t *string = json_string(text_or(text, NULL));
+    return string ? string : json_null();
+}
+
+static json_t *view_exit_code(int64_t code)
+{
+    return code == UNSET ? json_null() : json_integer(code);
+}
+
+static const char *phase_of(const struct attempt *attempt)
+{
+    if (!attempt_open(attempt))
+        return "ended";
+    if (attempt->stopping_ms)
+        return "stopping";
+    if (attempt->started_ms)
+        return "running";
+    return attempt->queued ? "queued" : "starting";
+}
+
+static json_t *view_attempt(const struct attempt *attempt, int64_t now_ms)
+{
+    static const struct report none = {.exit_code = UNSET};
+    const struct report *report = attempt_open(attempt) ? &none : attempt->report;
+    const char *machine = attempt->machines ? attempt->machines->name : attempt->first_machine;
+    const struct member members[] = {
+        {"number", json_integer(attempt->number)},
+        {"target", view_text(attempt->target)},
+        {"state", view_text(phase_of(attempt))},
+        {"outcome", view_text(type_outcome.names[report->outcome])},
+        {"exit_code", view_exit_code(report->exit_code)},
+        {"reason", view_text(report->reason)},
+        {"machine", view_text(text_or(attempt->machine, machine))},
+        {"machine_type", view_text(attempt->offer)},
+        {"machines_left", json_integer((json_int_t)item_count(attempt->machines))},
+        {"account", view_text(attempt->account)},
+        {"price_per_hour", view_money(attempt->billing.price)},
+        {"cost", view_money(attempt_cost(attempt, now_ms))},
+        {"policy", view_text(attempt->policy)},
+        {"opened_at", view_time(attempt->opened_ms)},
+        {"started_at", view_time(attempt->started_ms)},
+        {"ended_at", view_time(attempt->ended_ms)},
+        {"expires_at", view_time(attempt->expires_ms)},
+    };
+    return view_object(members, COUNT(members));
+}
+
+static json_t *view_results(const struct attempt *run)
+{
+    if (!run || attempt_open(run) || !run->report->results_sha256)
+        return json_null();
+    return json_pack("{s:I, s:s}", "bytes", (json_int_t)run->report->results_bytes, "sha256",
+                     run->report->results_sha256);
+}
+
+static json_t *view_reason(struct scheduler *scheduler, const struct job *job)
+{
+    if (job->ended_ms)
+        return view_text(job->reason);
+    if (job->cancelled_by)
+        return json_sprintf("stopping: cancelled by %s", job->cancelled_by);
+    if (job_last_run(job))
+        return json_null();
+    return view_text(explain_wait(scheduler, job, scheduler_plan(scheduler, job)).text);
+}
+
+json_t *view_object(const struct member *members, size_t count)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new_nocheck(object, members[i].key, members[i].value);
+    return object;
+}
+
+json_t *view_job(struct broker *broker, const struct job *job)
+{
+    struct scheduler *scheduler = &broker->scheduler;
+    const struct attempt *run = job_last_run(job);
+    const struct job_spec *spec = &job->spec;
+    json_t *attempts = json_array();
+    int64_t cost = 0;
+    scheduler->now_ms = clock_now_ms();
+    EACH(attempt, job->attempts) {
+        json_array_append_new(attempts, view_attempt(attempt, scheduler->now_ms));
+        cost += attempt_cost(attempt, scheduler->now_ms);
+    }
+    const struct member members[] = {
+        {"id", json_sprintf("%" PRId64, job->id)},
+        {"name", view_text(spec->name)},
+        {"state", view_text(type_job_state.names[job_state(job)])},
+        {"user", view_text(job->user)},
+        {"team", view_text(spec->team)},
+        {"class", view_text(job->class)},
+        {"tier", view_text(spec->tier)},
+        {"gpus", json_integer(run ? run->gpus : spec->gpus->count)},
+        {"gpu_type", view_text(run ? run->gpu_type : spec->gpus->name)},
+        {"nodes", json_integer(spec->nodes)},
+        {"time_s", json_integer(divide_up(spec->time_ms, SECOND_MS))},
+        {"target", view_text(job_target(job))},
+        {"exit_code", view_exit_code(job->exit_code)},
+        {"reason", view_reason(scheduler, job)},
+        {"cost", view_money(cost)},
+        {"submitted_at", view_time(job->submitted_ms)},
+        {"start_by", view_time(job->start_by_ms)},
+        {"started_at", view_time(run ? run->started_ms : 0)},
+        {"ended_at", view_time(job->ended_ms)},
+        {"results", view_results(run)},
+        {"attempts", attempts},
+    };
+    return view_object(members, COUNT(members));
+}
+
+static json_t *view_verdicts(const struct attempt *attempt)
+{
+    json_t *targets = json_array();
+    EACH(verdict, attempt ? attempt->verdicts : NULL)
+        json_array_append_new(
+            targets, json_pack("{s:s, s:b, s:o, s:o}", "name", verdict->name, "allowed",
+                               verdict->allowed, "reason", view_text(verdict->reason), "cost",
+                               verdict->allowed ? view_money(verdict->cost) : json_null()));
+    return targets;
+}
+
+json_t *view_why(struct broker *broker, const struct job *job)
+{
+    json_t *view = view_job(broker, job);
+    const struct attempt *decided = job_last_run(job);
+    if (!decided && !job->ended_ms) {
+        json_object_update_missing_new(
+            view, view_plan(&broker->scheduler, job, scheduler_plan(&broker->scheduler, job)));
+        return view;
+    }
+    if (!decided)
+        decided = job_attempt(job, (int64_t)item_count(job->attempts));
+    json_object_update_new(view,
+                           json_pack("{s:o, s:o, s:o, s:o}", "class_from", view_text(job->class_by),
+                                     "policy", view_text(decided ? decided->policy : NULL),
+                                     "decided_at", view_time(decided ? decided->opened_ms : 0),
+                                     "targets", view_verdicts(decided)));
+    return view;
+}

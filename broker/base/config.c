@@ -1,0 +1,224 @@
+#include "config.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "weir/adapter.h"
+#include "weir/clock.h"
+
+enum { LONGEST_STATE_DIR = sizeof((struct sockaddr_un){0}.sun_path) - sizeof "/redis/sock" };
+
+int listen_parse(struct arena *arena, const char *text, struct url *address, struct error *err)
+{
+    if (url_parse(arena, arena_format(arena, "tcp://%s", text), address, err) < 0 ||
+        !address->port || strchr(text, '/'))
+        return fail(err, "\"%.60s\" is not an address; write HOST:PORT, such as 127.0.0.1:7600",
+                    text);
+    return 0;
+}
+
+static int parse_listen(struct reader *reader, const char *text, void *out)
+{
+    struct url address;
+    if (type_line.parse(reader, text, out) < 0)
+        return -1;
+    return listen_parse(reader->arena, *(const char **)out, &address, reader->err);
+}
+
+static int parse_redis(struct reader *reader, const char *text, void *out)
+{
+    struct url url = {0};
+    if (type_line.parse(reader, text, out) < 0)
+        return -1;
+    if (text_starts(text, "unix:/"))
+        return 0;
+    url_parse(reader->arena, text, &url, reader->err);
+    if (url.host && (text_equal(url.scheme, "redis") || text_equal(url.scheme, "rediss")))
+        return 0;
+    return fail(reader->err, "write redis[s]://[USER:PASSWORD@]HOST[:PORT][/DB], or unix:/PATH");
+}
+
+static const struct type type_listen = SCALAR_TYPE("HOST:PORT", parse_listen, write_text);
+static const struct type type_redis = SCALAR_TYPE("URL", parse_redis, write_text);
+static const struct type type_rates = ENTRIES_TYPE("map of numbers", &type_money);
+static const struct type to_place = POINTER_TYPE(type_place);
+
+#define RECORD struct tls_files
+static const struct field tls_fields[] = {
+    FIELD("cert", cert, type_path, "the certificate chain, in PEM", .flags = REQUIRED),
+    FIELD("key", key, type_path, "its private key", .flags = REQUIRED),
+    {0},
+};
+static const struct type type_tls = RECORD_TYPE(RECORD, tls_fields);
+static const struct type to_tls = POINTER_TYPE(type_tls);
+#undef RECORD
+
+#define RECORD struct agents
+static const struct field agents_fields[] = {
+    FIELD("listen", listen, type_listen, "where agents are served, always over TLS",
+          .flags = REQUIRED),
+    FIELD("url", url, type_url, "that address as rented machines reach it"),
+    {0},
+};
+
+static int check_agents(struct reader *reader, void *record)
+{
+    const struct agents *agents = record;
+    if (!agents->url || text_starts(agents->url, "https://"))
+        return 0;
+    fail(reader->err, "url: must start with https://; weir makes the certificate itself");
+    return fail_field(reader->err, "url");
+}
+
+static const struct type type_agents = RECORD_TYPE(RECORD, agents_fields, .check = check_agents);
+#undef RECORD
+
+static const struct adapter *find_adapter(const char *name)
+{
+    for (const struct adapter *const *adapter = adapters; *adapter; adapter++)
+        if (strcasecmp((*adapter)->name, name) == 0)
+            return *adapter;
+    return NULL;
+}
+
+/* A target's keys depend on its adapter. */
+static const struct type *choose_settings(struct reader *reader, json_t *target)
+{
+    json_t *value = schema_get(target, "adapter");
+    const char *name = text_or(json_string_value(value), "");
+    struct word *names = NULL;
+    if (find_adapter(name))
+        return find_adapter(name)->settings;
+    for (const struct adapter *const *adapter = adapters; *adapter; adapter++)
+        word_add(reader->arena, &names, (*adapter)->name);
+    if (value)
+        fail(reader->err, "unknown adapter \"%.60s\"; %s", name, item_hint(names, name).text);
+    else
+        fail(reader->err, "\"adapter\" is missing; %s", item_hint(names, "adapter").text);
+    reader_blame(reader, value ? value : target);
+    return NULL;
+}
+
+static const struct type type_targets = {
+    .read = read_map, .shape = "map", .choose = choose_settings};
+
+static int check_site(struct reader *reader, void *record)
+{
+    struct site *site = record;
+    struct error *err = reader->err;
+    const char *key = NULL;
+    struct url address;
+    listen_parse(reader->arena, site->listen, &address, err);
+    if (!site->tls && !host_is_loopback(address.host))
+        fail(err,
+             "%s: tokens would cross the network unencrypted; add tls: {cert, key}, or listen "
+             "on 127.0.0.1",
+             key = "listen");
+    else if (item_count(site->targets) > MOST_TARGETS)
+        fail(err, "%s: more than the limit of %d", key = "targets", MOST_TARGETS);
+    else if (strlen(site->state_dir) > LONGEST_STATE_DIR)
+        fail(err,
+             "%s: sockets cannot be made in a path of over %d characters; choose a shorter one",
+             key = "state_dir", LONGEST_STATE_DIR);
+    return key ? fail_field(err, key) : 0;
+}
+
+#define RECORD struct site
+static const struct field site_fields[] = {
+    /* These come first because every amount below is read in their light. */
+    FIELD("currency", currency.code, type_name, "of every plain amount", "USD"),
+    FIELD("rates", currency.rates, type_rates, "what one unit of each other currency costs"),
+    FIELD("listen", listen, type_listen, "the REST API; off loopback it needs tls",
+          "127.0.0.1:7600"),
+    FIELD("tls", tls, to_tls, "for the REST API"),
+    FIELD("state_dir", state_dir, type_path, "holds the socket, keys, job files and private Redis",
+          "state"),
+    FIELD("policy", policy, type_path, "the policy file", "policy.yaml"),
+    FIELD("redis", redis, type_redis, "left out: weir starts and supervises its own"),
+    FIELD("redis_ca", redis_ca, type_path, "the certificate that signs Redis's"),
+    FIELD("snapshot_events", snapshot_events, type_count,
+          "events, beyond two for each live job, that trigger a snapshot", "10000", POSITIVE),
+    FIELD("agents", agents, type_agents, "for rented machines; left out: loopback only"),
+    FIELD("home", home, to_place, "the broker's own host, to have policy check it too"),
+    FIELD("default_time", default_time_ms, type_duration, "the limit of a job that states none",
+          "1h", POSITIVE),
+    FIELD("max_output", max_output_bytes, type_size, "the limit of a job that states none", "100GB",
+          POSITIVE),
+    FIELD("max_workdir", max_workdir_bytes, type_size, "the largest workdir to accept", "2GB"),
+    FIELD("targets", targets, type_targets, "by name", .flags = REQUIRED | NOT_EMPTY),
+    {0},
+};
+const struct type type_site = RECORD_TYPE(RECORD, site_fields, .check = check_site);
+
+static int complete_target(struct target *target, const struct site *site, struct reader *reader)
+{
+    struct error *err = reader->err;
+    target->adapter = find_adapter(target->adapter_name);
+    if (target->adapter->describe(target, site, reader->arena, err) < 0)
+        return -1;
+    if (!target->place.kind)
+        target->place.kind = KIND_PRIVATE;
+    if (target->place.kind == KIND_CLOUD && target->capacity != CAPACITY_MACHINES &&
+        target->price == UNSET)
+        return fail(err, "\"price\" is missing; a cloud target is never taken to be free");
+    if (target->user_teams && !target->user)
+        return fail(err, "user_teams needs a user for those teams to run as");
+    default_to(&target->price, 0);
+    default_to(&target->egress_price, 0);
+    default_to(&target->max_jobs, 0);
+    place_complete(&target->place);
+    return 0;
+}
+
+static int read_site(struct config *config, const char *path, struct error *err)
+{
+    AUTO_DOCUMENT struct document doc = {0};
+    struct site *site = &config->site;
+    struct reader reader = {&config->arena, &doc, &site->currency, clock_now_ms(), err, NULL};
+    if (document_load(&doc, path, err) < 0 || schema_read(&reader, &type_site, doc.root, site) < 0)
+        return -1;
+    if (site->home) {
+        site->home->kind = site->home->kind ? site->home->kind : KIND_PRIVATE;
+        place_complete(site->home);
+    }
+    EACH_TARGET(target, site) {
+        if (complete_target(target, site, &reader) == 0)
+            continue;
+        json_t *settings = json_object_get(schema_get(doc.root, "targets"), target->place.name);
+        json_t *culprit = schema_get(settings, err->field);
+        reader.key = target->place.name;
+        return reader_blame(&reader, culprit ? culprit : settings);
+    }
+    return 0;
+}
+
+static int read_policy(struct config *config, const char *path, struct error *err)
+{
+    AUTO_DOCUMENT struct document doc = {0};
+    const struct site *site = config->site.targets ? &config->site : NULL;
+    struct reader reader = {&config->arena, &doc, site ? &site->currency : NULL,
+                            clock_now_ms(), err,  NULL};
+    return document_load(&doc, path, err) < 0 ? -1 : policy_read(&config->policy, &reader, site);
+}
+
+struct config *config_load(const char *site_path, const char *policy_path, struct error *err)
+{
+    struct config *config = xalloc(sizeof *config);
+    if ((site_path && read_site(config, site_path, err) < 0) ||
+        read_policy(config, text_or(policy_path, config->site.policy), err) < 0) {
+        config_free(config);
+        return NULL;
+    }
+    return config;
+}
+
+void config_free(struct config *config)
+{
+    while (config) {
+        struct config *next = config->next;
+        arena_free(&config->arena);
+        free(config);
+        config = next;
+    }
+}

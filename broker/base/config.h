@@ -1,0 +1,21 @@
+/* The site file and the policy that it names, loaded and checked as one. */
+#pragma once
+
+#include "weir/http.h"
+#include "weir/policy.h"
+
+struct config {
+    struct config *next; /* among those that a reload has replaced */
+    struct arena arena;
+    struct site site;
+    struct policy policy;
+};
+
+extern const struct type type_site;
+
+/* `policy_path` is NULL for the site's own. Without a `site_path` there are no targets. */
+struct config *config_load(const char *site_path, const char *policy_path, struct error *err);
+void config_free(struct config *config);
+
+/* HOST:PORT */
+int listen_parse(struct arena *arena, const char *text, struct url *address, struct error *err);

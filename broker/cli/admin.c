@@ -1,0 +1,79 @@
+/* weir targets and weir token. */
+#include "cli.h"
+
+static int list(struct cli *cli, const char *key, const struct column *columns, size_t count,
+                void (*prepare)(json_t *row))
+{
+    if (client_call(cli, "GET", arena_format(&cli->arena, "/v1/%s", key), NULL) < 0)
+        return cli_failure(cli);
+    json_t *rows = json_object_get(cli->answer, key);
+    json_t *row;
+    size_t i;
+    json_array_foreach(prepare && !cli->json ? rows : NULL, i, row)
+        prepare(row);
+    if (cli->json)
+        print_json(cli->answer);
+    else
+        print_table(columns, count, rows);
+    return EXIT_DONE;
+}
+
+static void add_status(json_t *target)
+{
+    bool ready = json_is_true(json_object_get(target, "ready"));
+    json_object_set_new(
+        target, "status",
+        json_string(text_or(text_at(target, "trouble"), ready ? "ready" : "not yet seen")));
+}
+
+int run_targets(struct cli *cli)
+{
+    static const struct column columns[] = {
+        {"TARGET", "name", CELL_PLAIN},       {"ADAPTER", "adapter", CELL_PLAIN},
+        {"KIND", "kind", CELL_PLAIN},         {"COUNTRY", "country", CELL_PLAIN},
+        {"LAW", "jurisdictions", CELL_BRIEF}, {"PRICE", "price", CELL_MONEY},
+        {"GPUS", "gpus", CELL_PLAIN},         {"FREE", "free_gpus", CELL_PLAIN},
+        {"JOBS", "jobs", CELL_PLAIN},         {"STATUS", "status", CELL_PLAIN},
+    };
+    return list(cli, "targets", columns, COUNT(columns), add_status);
+}
+
+int run_token_list(struct cli *cli)
+{
+    static const struct column columns[] = {{"ID", "id", CELL_PLAIN},
+                                            {"USER", "user", CELL_PLAIN},
+                                            {"ADMIN", "admin", CELL_PLAIN},
+                                            {"EXPIRES", "expires_at", CELL_TIME}};
+    return list(cli, "tokens", columns, COUNT(columns), NULL);
+}
+
+int run_token_create(struct cli *cli)
+{
+    json_auto_t *body =
+        json_pack("{s:s, s:b, s:s*}", "user", text_clean(cli->arguments[0]), "admin",
+                  cli_flag(cli, "admin") != NULL, "expires", cli_flag(cli, "expires"));
+    if (client_call(cli, "POST", "/v1/tokens", body) < 0)
+        return cli_failure(cli);
+    if (cli->json) {
+        print_json(cli->answer);
+        return EXIT_DONE;
+    }
+    say(stderr, "token %s for %s, until %s; it cannot be shown again", text_at(cli->answer, "id"),
+        text_at(cli->answer, "user"), text_at(cli->answer, "expires_at"));
+    say(stdout, "%s", text_at(cli->answer, "token"));
+    return EXIT_DONE;
+}
+
+int run_token_revoke(struct cli *cli)
+{
+    const char *path =
+        arena_format(&cli->arena, "/v1/tokens/%s", http_escape(&cli->arena, cli->arguments[0]));
+    if (client_call(cli, "DELETE", path, NULL) < 0)
+        return cli_failure(cli);
+    if (cli->json)
+        print_json(cli->answer);
+    else
+        say(stdout, "token %s of %s is revoked", text_at(cli->answer, "id"),
+            text_at(cli->answer, "user"));
+    return EXIT_DONE;
+}

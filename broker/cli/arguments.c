@@ -1,0 +1,135 @@
+/* Flags come from the command's table and, for a job, from the job's own fields. */
+#include <getopt.h>
+#include <string.h>
+
+#include "cli.h"
+#include "weir/spec.h"
+
+enum { MOST_OPTIONS = 96, FIRST_LONG_CODE = 256 };
+
+static const struct flag common_flags[] = {{"json", 0, NULL, NULL}, {"help", 'h', NULL, NULL}, {0}};
+
+struct options {
+    struct option table[MOST_OPTIONS + 1];
+    const struct field *fields[MOST_OPTIONS]; /* NULL for the command's own flags */
+    char letters[2 * MOST_OPTIONS];
+    struct word *names;
+    int count;
+};
+
+char *flag_of_key(struct arena *arena, const char *key)
+{
+    char *name = arena_copy(arena, key);
+    for (char *at = name; (at = strchr(at, '_'));)
+        *at = '-';
+    return name;
+}
+
+static void add_option(struct cli *cli, struct options *options, const struct flag *flag,
+                       const struct field *field)
+{
+    int code = flag->letter ? flag->letter : FIRST_LONG_CODE + options->count;
+    if (flag->letter)
+        text_append(options->letters, sizeof options->letters, "%c%s", flag->letter,
+                    flag->value ? ":" : "");
+    word_add(&cli->arena, &options->names, arena_format(&cli->arena, "--%s", flag->name));
+    options->fields[options->count] = field;
+    options->table[options->count++] = (struct option){flag->name, flag->value != NULL, NULL, code};
+}
+
+static void list_options(struct cli *cli, struct options *options)
+{
+    for (const struct flag *flag = common_flags; flag->name; flag++)
+        add_option(cli, options, flag, NULL);
+    for (const struct flag *flag = cli->command->flags; flag && flag->name; flag++)
+        add_option(cli, options, flag, NULL);
+    for (const struct field *field = type_job_spec.fields; cli->command->takes_job && field->key;
+         field++) {
+        struct flag flag = {.name = flag_of_key(&cli->arena, field->key),
+                            .value = field->type == &type_bool ? NULL : ""};
+        add_option(cli, options, &flag, field);
+    }
+}
+
+static json_t *member(json_t *object, const char *key, json_t *empty)
+{
+    if (json_object_get(object, key))
+        json_decref(empty);
+    else
+        json_object_set_new(object, key, empty);
+    return json_object_get(object, key);
+}
+
+/* A map takes NAME=VALUE, and a list a, b. Both may be repeated. */
+static int set_job_field(struct cli *cli, const struct field *field, char *text)
+{
+    const char *before = text_at(cli->job, field->key);
+    char *name = field->type->read == read_map ? strsep(&text, "=") : NULL;
+    if (name && !text)
+        return fail(&cli->err, "--%s takes NAME=VALUE", flag_of_key(&cli->arena, field->key));
+    if (before && field->type->read == read_list)
+        text = arena_format(&cli->arena, "%s,%s", before, text);
+    json_t *into = name ? member(cli->job, field->key, json_object()) : cli->job;
+    if (json_object_set_new(into, text_or(name, field->key), json_string(text ? text : "true")) < 0)
+        return fail(&cli->err, "--%s is not UTF-8 text", flag_of_key(&cli->arena, field->key));
+    return 0;
+}
+
+/* One word is shell code, as for ssh. Several are a command with its arguments, each kept whole. */
+static int set_command(struct cli *cli, char **words, int count)
+{
+    char *line = count == 1 ? words[0] : "";
+    for (int i = 0; count > 1 && i < count; i++)
+        line = arena_format(&cli->arena, "%s%s%s", line, i ? " " : "",
+                            text_shell_quote(&cli->arena, words[i]));
+    if (json_object_get(cli->job, "run"))
+        return fail(&cli->err, "give the command either with --run or after --, not both");
+    return json_object_set_new(cli->job, "run", json_string(line)) < 0
+               ? fail(&cli->err, "the command is not UTF-8 text")
+               : 0;
+}
+
+static int take_option(struct cli *cli, const struct options *options, int code, const char *word)
+{
+    int i = 0;
+    while (i < options->count && options->table[i].val != code)
+        i++;
+    if (code == ':')
+        return fail(&cli->err, "%.60s needs a value", word);
+    if (i == options->count) {
+        const char *name = optopt && optopt < FIRST_LONG_CODE && !text_starts(word, "--")
+                               ? arena_format(&cli->arena, "-%c", optopt)
+                               : arena_format(&cli->arena, "%.*s", (int)strcspn(word, "="), word);
+        return fail(&cli->err, "%s cannot take %.60s; %s", cli->command->name, word,
+                    item_hint(options->names, name).text);
+    }
+    if (options->fields[i])
+        return set_job_field(cli, options->fields[i], arena_copy(&cli->arena, optarg));
+    return json_object_set_new(cli->flags, options->table[i].name,
+                               json_string_nocheck(text_or(optarg, "")));
+}
+
+int cli_parse(struct cli *cli, int argc, char **argv)
+{
+    const struct command *command = cli->command;
+    struct options options = {.letters = ":"};
+    int end = 1;
+    while (end < argc && !(command->takes_job && strcmp(argv[end], "--") == 0))
+        end++;
+    list_options(cli, &options);
+    for (int code; (code = getopt_long(end, argv, options.letters, options.table, NULL)) != -1;)
+        if (take_option(cli, &options, code, argv[optind - 1]) < 0)
+            return -1;
+    cli->json |= cli_flag(cli, "json") != NULL;
+    cli->arguments = argv + optind;
+    cli->argument_count = end - optind;
+    if (!cli_flag(cli, "help") &&
+        (cli->argument_count < command->least || cli->argument_count > command->most))
+        return fail(&cli->err, "usage: weir %s %s", command->name, command->arguments);
+    return end + 1 < argc ? set_command(cli, argv + end + 1, argc - end - 1) : 0;
+}
+
+const char *cli_flag(const struct cli *cli, const char *name)
+{
+    return text_at(cli->flags, name);
+}

@@ -1,0 +1,141 @@
+/* Finding the server and talking to it. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../server/server.h"
+#include "cli.h"
+#include "weir/clock.h"
+#include "weir/files.h"
+
+#define RETRY_PAUSE_MS 250
+
+/* Only state_dir is read: the rest of the file is the server's business. */
+static const char *socket_beside_site_file(struct arena *arena)
+{
+    AUTO_DOCUMENT struct document doc = {0};
+    struct error ignored;
+    if (document_load(&doc, DEFAULT_SITE_FILE, &ignored) < 0)
+        return NULL;
+    return arena_format(arena, "%s/" SOCKET_NAME,
+                        text_or(json_string_value(schema_get(doc.root, "state_dir")), "state"));
+}
+
+static const char *find_socket(struct arena *arena)
+{
+    const char *path = socket_beside_site_file(arena);
+    if (path && server_answers(path))
+        return path;
+    EACH(folder, server_signposts(arena)) {
+        path = arena_format(arena, "%s/" SOCKET_NAME, folder->name);
+        if (server_answers(path))
+            return path;
+    }
+    return NULL;
+}
+
+static int locate(struct cli *cli)
+{
+    const char *url = text_or(getenv("WEIR_URL"), NULL);
+    if (cli->url)
+        return 0;
+    if (!url || text_starts(url, "unix:")) {
+        const char *path = url ? url + strlen("unix:") : find_socket(&cli->arena);
+        if (!path)
+            return fail(&cli->err, "no weir server is running on this host; start one with weir "
+                                   "server, or set WEIR_URL and WEIR_TOKEN");
+        cli->socket_path = path_resolve(&cli->arena, path);
+        cli->url = "http://weir";
+        return 0;
+    }
+    if (!text_starts(url, "https://") && !(text_starts(url, "http://") && url_is_loopback(url)))
+        return fail(&cli->err,
+                    "WEIR_URL must start with https:// or unix:, or with http:// for this host");
+    cli->url =
+        arena_format(&cli->arena, "%.*s", (int)strlen(url) - (url[strlen(url) - 1] == '/'), url);
+    return 0;
+}
+
+bool client_has_server(struct cli *cli)
+{
+    return locate(cli) == 0;
+}
+
+int client_send(struct cli *cli, struct http_request request)
+{
+    AUTO_REPLY struct http_reply reply = {0};
+    const char *token = text_or(getenv("WEIR_TOKEN"), NULL);
+    if (locate(cli) < 0)
+        return -1;
+    AUTO_FREE char *url = xformat("%s%s", cli->url, request.url);
+    AUTO_FREE char *bearer =
+        token ? xformat("Authorization: Bearer %.*s", (int)strcspn(token, "\r\n"), token) : NULL;
+    request.url = url;
+    request.unix_path = cli->socket_path;
+    request.ca_file = text_or(getenv("WEIR_CA"), NULL);
+    request.session = &cli->session;
+    request.headers[COUNT(request.headers) - 2] = "Expect:";
+    request.headers[COUNT(request.headers) - 1] = bearer;
+    int result = http_send(&request, &reply, &cli->err);
+    cli->status = reply.status;
+    cli->sent = reply.sent;
+    json_decref(cli->answer);
+    cli->answer = json_loadb(reply.body, reply.size, 0, NULL);
+    if (result < 0)
+        return fail_within(&cli->err, "cannot reach the server at %s",
+                           text_or(cli->socket_path, cli->url));
+    if (reply.status / 100 == 2 && (cli->answer || request.sink))
+        return 0;
+    if (!text_at(cli->answer, "detail"))
+        return fail(&cli->err, "the server answered %ld; is %s a weir server?", reply.status,
+                    cli->url);
+    fail(&cli->err, "%s", text_at(cli->answer, "detail"));
+    return fail_field(&cli->err, text_or(text_at(cli->answer, "field"), ""));
+}
+
+int client_call(struct cli *cli, const char *method, const char *path, const json_t *body)
+{
+    AUTO_FREE char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
+    return client_send(cli, (struct http_request){.method = method,
+                                                  .url = path,
+                                                  .headers = {"Content-Type: application/json"},
+                                                  .body = text,
+                                                  .body_size = text ? strlen(text) : 0});
+}
+
+bool client_retry(struct cli *cli, int64_t *since_ms, int64_t patience_ms)
+{
+    if (!cli->url || (cli->status && cli->status < 502))
+        return false;
+    if (!*since_ms) {
+        *since_ms = clock_steady_ms();
+        say(stderr, "weir: %s; trying again", cli->err.text);
+    }
+    clock_pause(RETRY_PAUSE_MS);
+    return clock_steady_ms() - *since_ms < patience_ms;
+}
+
+static int report(const struct cli *cli, int status)
+{
+    say(stderr, "weir: %s", cli->err.text);
+    if (cli->json) {
+        json_auto_t *problem = json_pack("{s:s}", "detail", cli->err.text);
+        if (cli->status >= 400)
+            json_object_update_missing(problem, cli->answer);
+        print_json(problem);
+    }
+    return status;
+}
+
+int cli_failure(struct cli *cli)
+{
+    long status = cli->status;
+    if (status == 401 || status == 403 || status == 422)
+        return report(cli, EXIT_DENIED);
+    return report(cli, status == 400 || status == 413 ? EXIT_USAGE : EXIT_FAILED);
+}
+
+int cli_misuse(struct cli *cli)
+{
+    return report(cli, EXIT_USAGE);
+}

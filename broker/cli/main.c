@@ -1,0 +1,132 @@
+#include <limits.h>
+#include <string.h>
+
+#include "cli.h"
+
+#define VERSION "0.1.0"
+#define SITE_FLAG                                                            \
+    {                                                                        \
+        "config", 'c', "FILE", "the site file; left out: " DEFAULT_SITE_FILE \
+    }
+
+static const struct flag site_flags[] = {SITE_FLAG, {0}};
+
+static const struct flag submit_flags[] = {
+    {"wait", 'w', NULL, "show its log until it ends, and exit as it did"},
+    {"idempotency-key", 0, "KEY", "submitting again with this key gives the same job"},
+    {0},
+};
+
+static const struct flag ps_flags[] = {
+    {"all", 'a', NULL, "every job, not only the live and the latest"},
+    {"state", 0, "STATE", "only these; also active or ended"},
+    {"user", 'u', "USER", "only this user's"},
+    {"team", 0, "TEAM", "only this team's"},
+    {"class", 0, "CLASS", "only this class"},
+    {"target", 0, "TARGET", "only on this target"},
+    {"limit", 'n', "N", "at most this many; left out: 1000, or all with --all"},
+    {0},
+};
+
+static const struct flag logs_flags[] = {{"follow", 'f', NULL, "keep going until the job ends"},
+                                         {0}};
+static const struct flag get_flags[] = {{"output", 'o', "FOLDER", "left out: weir-ID"}, {0}};
+
+static const struct flag token_flags[] = {
+    {"admin", 0, NULL, "with an admin's rights"},
+    {"expires", 0, "DURATION", "left out: 90d"},
+    {0},
+};
+
+const struct command commands[] = {
+    {"submit", "[FILE] [-- COMMAND...]", "Submit a job and print its id", run_submit, submit_flags,
+     0, 1, true},
+    {"plan", "[FILE] [-- COMMAND...]", "Show where a job could run, when, and at what cost",
+     run_plan, NULL, 0, 1, true},
+    {"ps", "", "List jobs", run_ps, ps_flags, 0, 0, false},
+    {"show", "ID", "Show a job and its attempts", run_show, NULL, 1, 1, false},
+    {"why", "ID", "Explain why a job waits, or ran where it did", run_why, NULL, 1, 1, false},
+    {"logs", "ID", "Print a job's output", run_logs, logs_flags, 1, 1, false},
+    {"get", "ID [FOLDER]", "Fetch a job's results", run_get, get_flags, 1, 2, false},
+    {"cancel", "ID...", "Cancel jobs", run_cancel, NULL, 1, INT_MAX, false},
+    {"targets", "", "List the targets and their health", run_targets, NULL, 0, 0, false},
+    {"server", "", "Run the broker; SIGHUP reloads site and policy", run_server, site_flags, 0, 0,
+     false},
+    {"check", "[FILE]", "Check a site file with its policy, or a policy alone", run_check,
+     site_flags, 0, 1, false},
+    {"policy test", "[POLICY]", "Run a policy's own tests against a site", run_policy_test,
+     site_flags, 0, 1, false},
+    {"policy matrix", "[POLICY]", "Show where each class may go", run_policy_matrix, site_flags, 0,
+     1, false},
+    {"token create", "USER", "Make a token and print it, this once", run_token_create, token_flags,
+     1, 1, false},
+    {"token list", "", "List the tokens", run_token_list, NULL, 0, 0, false},
+    {"token revoke", "ID", "Revoke a token", run_token_revoke, NULL, 1, 1, false},
+    {"reference", "", "Print every command, key and route as Markdown", run_reference, NULL, 0, 0,
+     false},
+    {0},
+};
+
+static bool asks_for_help(const char *word)
+{
+    return text_equal(word, "help") || text_equal(word, "--help") || text_equal(word, "-h");
+}
+
+static const struct command *find_command(struct cli *cli, char **words)
+{
+    const char *two = words[1] ? arena_format(&cli->arena, "%s %s", words[0], words[1]) : words[0];
+    const char *prefix = arena_format(&cli->arena, "%s ", words[0]);
+    struct word *names = NULL;
+    struct word *family = NULL;
+    for (const struct command *command = commands; command->name; command++) {
+        if (text_equal(command->name, words[0]) || text_equal(command->name, two))
+            return command;
+        word_add(&cli->arena, text_starts(command->name, prefix) ? &family : &names, command->name);
+    }
+    if (family)
+        fail(&cli->err, "%s needs a second word; use one of: %s", words[0],
+             item_names(family).text);
+    else
+        fail(&cli->err, "unknown command \"%.60s\"; %s", words[0], item_hint(names, words[0]).text);
+    return NULL;
+}
+
+static int dispatch(struct cli *cli, char **words, int count)
+{
+    bool help = asks_for_help(words[0]);
+    if (count == (int)help) {
+        print_overview(help ? stdout : stderr);
+        return help ? EXIT_DONE : EXIT_USAGE;
+    }
+    if (text_equal(words[0], "--version"))
+        return puts("weir " VERSION) < 0;
+    cli->command = find_command(cli, words + help);
+    if (!cli->command && !help && asks_for_help(words[1]))
+        return dispatch(cli, words + 1, 1);
+    if (!cli->command)
+        return cli_misuse(cli);
+    int skipped = help + (strchr(cli->command->name, ' ') != NULL);
+    if (cli_parse(cli, count - skipped, words + skipped) < 0 && !help)
+        return cli_misuse(cli);
+    if (!help && !cli_flag(cli, "help"))
+        return cli->command->run(cli);
+    print_help(cli->command);
+    return EXIT_DONE;
+}
+
+int main(int argc, char **argv)
+{
+    struct cli cli = {.flags = json_object(), .job = json_object()};
+    cli.json = text_equal(argv[1], "--json"); /* it may also come first */
+    int status = dispatch(&cli, argv + 1 + cli.json, argc - 1 - cli.json);
+    if (fflush(stdout) != 0 && status == EXIT_DONE) {
+        perror("weir: cannot write the output");
+        status = EXIT_FAILED;
+    }
+    http_session_close(&cli.session);
+    json_decref(cli.flags);
+    json_decref(cli.job);
+    json_decref(cli.answer);
+    arena_free(&cli.arena);
+    return status;
+}

@@ -1,0 +1,33 @@
+#include "broker.h"
+
+#include <sys/param.h>
+
+#include "weir/clock.h"
+
+static void take_turn(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct broker *broker = context;
+    if (broker->stopping)
+        return;
+    broker->scheduler.now_ms = clock_now_ms();
+    int64_t next_ms = scheduler_run(&broker->scheduler);
+    int64_t calls_ms = driver_run(broker);
+    /* At least once a second, in case the clock is set. */
+    timer_set(broker->turn, MIN(MIN(next_ms, calls_ms) - broker->scheduler.now_ms, SECOND_MS));
+}
+
+struct scheduler *broker_scheduler(struct broker *broker)
+{
+    broker->scheduler.now_ms = clock_now_ms();
+    event_active(broker->turn, EV_TIMEOUT, 0);
+    return &broker->scheduler;
+}
+
+void broker_start(struct broker *broker)
+{
+    broker->turn = must(evtimer_new(broker->base, take_turn, broker));
+    broker->scheduler.state = &broker->state;
+    broker->scheduler.record = store_record;
+    broker->scheduler.context = broker->store;
+}

@@ -1,0 +1,42 @@
+/* The running broker: the state, the store under it, the scheduler on it, and the order of effects.
+ */
+#pragma once
+
+#include "../base/config.h"
+#include "../store/store.h"
+#include "weir/adapter.h"
+#include "weir/scheduler.h"
+
+struct broker {
+    struct event_base *base;
+    struct tasks *tasks;
+    struct config *config; /* followed by older ones that calls under way still use */
+    struct state state;
+    struct store *store;
+    struct scheduler scheduler;
+    struct host host;
+    const char *secret;       /* signs the agents' tokens */
+    const char *admin_digest; /* of admin.token */
+    struct arena arena;
+    bool stopping;
+
+    struct event *turn;
+    struct lane *lanes;
+    struct operation *operations; /* calls to adapters that are under way */
+};
+
+void broker_start(struct broker *broker);
+
+/* The scheduler, told the time. A turn follows, to act on whatever it is told. */
+struct scheduler *broker_scheduler(struct broker *broker);
+
+/* driver.c: makes the calls that the state asks for, and says when it next has any. */
+int64_t driver_run(struct broker *broker);
+
+/* order.c: what an agent gets. The caller frees the text. */
+char *attempt_order(const struct broker *broker, const struct attempt *attempt);
+struct label attempt_token(const struct broker *broker, const char *attempt_name);
+
+/* bundles.c: uploaded workdirs, each its user's own. The caller frees the path. */
+char *bundle_path(const struct broker *broker, const char *user, const char *sha256);
+void bundles_sweep(const struct broker *broker);

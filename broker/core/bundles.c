@@ -1,0 +1,40 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "broker.h"
+#include "weir/clock.h"
+#include "weir/digest.h"
+#include "weir/files.h"
+
+/* Long enough for an upload to be resumed and its job submitted. */
+#define UNUSED_LIFETIME_MS HOUR_MS
+
+/* Knowing a checksum must not give one user another's files. */
+char *bundle_path(const struct broker *broker, const char *user, const char *sha256)
+{
+    return xformat("%s/bundles/%s", broker->host.state_dir, digest_sign(user, sha256).text);
+}
+
+void bundles_sweep(const struct broker *broker)
+{
+    AUTO_ARENA struct arena arena = {0};
+    json_auto_t *needed = json_object();
+    const char *folder = arena_format(&arena, "%s/bundles", broker->host.state_dir);
+    struct error ignored;
+    struct word *names;
+    folder_list(&arena, folder, &names, &ignored);
+    EACH_HASHED(job, names ? broker->state.jobs : NULL) {
+        AUTO_FREE char *path = job->spec.bundle && !job->ended_ms
+                                   ? bundle_path(broker, job->user, job->spec.bundle)
+                                   : NULL;
+        if (path)
+            json_object_set_new_nocheck(needed, path, json_true());
+    }
+    EACH(entry, names) {
+        const char *path = arena_format(&arena, "%s/%s", folder, entry->name);
+        struct stat status;
+        if (!json_object_get(needed, path) && stat(path, &status) == 0 &&
+            status.st_mtime * SECOND_MS + UNUSED_LIFETIME_MS < clock_now_ms())
+            unlink(path);
+    }
+}

@@ -1,0 +1,13 @@
+/* `weir server`: starting, reloading and stopping. */
+#pragma once
+
+#include "weir/text.h"
+
+#define SOCKET_NAME "weir.sock"
+
+int server_main(const char *site_path); /* the exit status */
+
+/* Where a server leaves a link to its socket, for clients on its host. The user's own come first.
+ */
+struct word *server_signposts(struct arena *arena);
+bool server_answers(const char *socket_path);

@@ -1,0 +1,180 @@
+/*
+ * A snapshot is written a slice of jobs at a time, while work goes on. Changed jobs are saved in
+ * Redis; settled ones move to the history and leave memory. Only then is the summary replaced and
+ * the log trimmed, so stopping anywhere leaves the last snapshot and its log as good as before.
+ */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "internal.h"
+#include "weir/clock.h"
+
+#define KEY_LIFETIME_MS DAY_MS /* how long an Idempotency-Key outlives its job */
+
+enum { SLICE_JOBS = 250, SLICE_LOOKS = 20000 };
+
+struct snapshot {
+    int64_t seq;
+    int64_t earlier_batches; /* wholly covered by it */
+    char *summary;
+    struct job *cursor;
+    int64_t last_job_id;
+
+    /* The slice under way, as commands: HSET key id record ..., and HDEL key id ... */
+    struct arena arena;
+    const char *saves[2 * SLICE_JOBS + 3];
+    const char *removals[SLICE_JOBS + 4];
+    struct job *jobs[SLICE_JOBS];
+    int64_t seqs[SLICE_JOBS]; /* as saved; 0 for a job that retires */
+    size_t count;
+    bool failed;
+};
+
+static void next_slice(struct store *store);
+
+void snapshot_free(struct store *store)
+{
+    if (store->snapshot) {
+        arena_free(&store->snapshot->arena);
+        free(store->snapshot->summary);
+    }
+    free(store->snapshot);
+    store->snapshot = NULL;
+}
+
+/* A failed one, too, is followed by another only after as many events again. */
+static void conclude(struct store *store, bool failed)
+{
+    if (failed)
+        log_line("a snapshot could not be written; the log is kept whole");
+    store->snapshot_seq = store->snapshot->seq;
+    snapshot_free(store);
+}
+
+static void on_summary_saved(void *context, const redisReply *reply)
+{
+    struct store *store = context;
+    bool failed = lease_failed(store, reply);
+    AUTO_FREE char *kept = xformat("%" PRId64, store->batches - store->snapshot->earlier_batches);
+    if (!failed) /* MAXLEN, as Redis 6.0 cannot trim by id */
+        lease_write(store, (const char *[]){"XTRIM", KEY_LOG, "MAXLEN", kept, NULL}, NULL, NULL);
+    conclude(store, failed);
+}
+
+static void on_slice_saved(void *context, const redisReply *reply)
+{
+    struct store *store = context;
+    struct snapshot *snapshot = store->snapshot;
+    if (lease_failed(store, reply) || snapshot->failed) {
+        conclude(store, true);
+        return;
+    }
+    for (size_t i = 0; i < snapshot->count; i++) {
+        if (snapshot->seqs[i])
+            snapshot->jobs[i]->saved_seq = snapshot->seqs[i];
+        else
+            state_forget_job(store->state, snapshot->jobs[i]);
+    }
+    if (snapshot->cursor)
+        next_slice(store);
+    else
+        lease_write(store, (const char *[]){"SET", KEY_SUMMARY, snapshot->summary, NULL},
+                    on_summary_saved, store);
+}
+
+static void on_records_saved(void *context, const redisReply *reply)
+{
+    struct store *store = context;
+    store->snapshot->failed |= lease_failed(store, reply);
+}
+
+static void sync_files(void *context)
+{
+    struct store *store = context;
+    store->snapshot->failed |= fdatasync(store->journal.fd) < 0 ||
+                               fdatasync(store->history.records_fd) < 0 ||
+                               fdatasync(store->history.index_fd) < 0;
+}
+
+static void write_slice(void *context)
+{
+    struct store *store = context;
+    struct snapshot *snapshot = store->snapshot;
+    if (snapshot->failed || store_trouble(store)) {
+        conclude(store, true);
+        return;
+    }
+    if (snapshot->saves[2])
+        lease_write(store, snapshot->saves, on_records_saved, store);
+    lease_write(store, snapshot->removals, on_slice_saved, store);
+}
+
+/* A record must never be ahead of the log. */
+static void on_events_durable(void *context, bool durable)
+{
+    struct store *store = context;
+    store->snapshot->failed |= !journal_complete(&store->journal);
+    if (durable)
+        task_start(store->tasks, sync_files, write_slice, store);
+    else
+        conclude(store, true);
+}
+
+static bool retires(const struct snapshot *snapshot, const struct job *job)
+{
+    return job_settled(job) && job->seq <= snapshot->seq && !job->agenda_place &&
+           (!job->key || job->ended_ms + KEY_LIFETIME_MS < clock_now_ms());
+}
+
+static void next_slice(struct store *store)
+{
+    struct snapshot *snapshot = store->snapshot;
+    const char **save = snapshot->saves + 2;
+    const char **removal = snapshot->removals + 2;
+    arena_free(&snapshot->arena);
+    snapshot->count = 0;
+    for (int looks = 0; snapshot->cursor && snapshot->count < SLICE_JOBS && looks < SLICE_LOOKS;
+         looks++) {
+        struct job *job = snapshot->cursor;
+        bool leaving = retires(snapshot, job);
+        snapshot->cursor = job->id < snapshot->last_job_id ? job->hh.next : NULL;
+        if (!leaving && job->saved_seq == job->seq)
+            continue;
+        *(leaving ? removal++ : save++) = arena_format(&snapshot->arena, "%" PRId64, job->id);
+        if (leaving) {
+            snapshot->failed |= history_add(&store->history, job) < 0;
+        } else {
+            json_auto_t *record = schema_write(&type_job, job);
+            AUTO_FREE char *text = must(json_dumps(record, JSON_COMPACT));
+            *save++ = arena_copy(&snapshot->arena, text);
+        }
+        snapshot->seqs[snapshot->count] = leaving ? 0 : job->seq;
+        snapshot->jobs[snapshot->count++] = job;
+    }
+    *removal++ = "0"; /* no job has this id, and the command needs at least one */
+    *save = *removal = NULL;
+    store_after(store, true, on_events_durable, store);
+}
+
+/* A log of little but submissions is as compact as its snapshot would be. */
+void snapshot_consider(struct store *store)
+{
+    struct state *state = store->state;
+    if (store->snapshot || store_trouble(store) ||
+        state->seq - store->snapshot_seq < store->snapshot_events + 2 * state->live_jobs)
+        return;
+    json_auto_t *summary = json_pack("{s:i, s:s, s:o}", "format", STATE_FORMAT, "head",
+                                     store->head.text, "state", state_summary(state));
+    struct snapshot *snapshot = store->snapshot = xalloc(sizeof *snapshot);
+    *snapshot = (struct snapshot){
+        .seq = state->seq,
+        .earlier_batches = store->batches,
+        .summary = must(json_dumps(summary, JSON_COMPACT)),
+        .cursor = state->jobs,
+        .last_job_id = state->last_job_id,
+        .saves = {"HSET", KEY_JOBS},
+        .removals = {"HDEL", KEY_JOBS},
+    };
+    next_slice(store);
+}
