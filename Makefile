@@ -17,7 +17,7 @@ COMPILE := -std=c17 -D_GNU_SOURCE -Iinclude -fno-strict-aliasing -pthread $(WARN
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 LIBS := -levent_core -levent_extra -levent_openssl -lhiredis -ljansson -lyaml -lcurl -lssl \
-	-lcrypto -lnettle -lexpat -linih -larchive -lgit2
+	-lcrypto -lnettle -lexpat -linih -larchive
 # The agent runs on stock images, so it carries all but libc and libcurl inside it.
 AGENT_LIBS := -Wl,-Bstatic -ljansson -lnettle -Wl,-Bdynamic -lcurl
 
@@ -67,7 +67,7 @@ test: all
 
 lint:
 	@scripts/setup lint
-	clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
+	@clang-format --dry-run --Werror $(SOURCES) $(HEADERS)
 	@$(MAKE) -j$(JOBS) BUILD=build/strict CFLAGS='-O2 -D_FORTIFY_SOURCE=2 -Werror' tidy
 	shellcheck -x $(SCRIPTS)
 	black --quiet --check --line-length 100 $(PYTHON)
@@ -81,8 +81,8 @@ $(BUILD)/obj/%.tidy: %.c $(BUILD)/obj/%.o .clang-tidy
 	@mv $@.log $@
 
 format:
-	clang-format -i $(SOURCES) $(HEADERS)
-	$(if $(PYTHON),black --quiet --line-length 100 $(PYTHON))
+	@clang-format -i $(SOURCES) $(HEADERS)
+	@black --quiet --line-length 100 $(PYTHON)
 
 demo: all
 	@scripts/demo

@@ -94,7 +94,7 @@ static int load_pair(struct loader *loader, json_t *object, int depth)
 static json_t *load_collection(struct loader *loader, json_t *collection, int depth)
 {
     int result = depth > DOCUMENT_MAX_DEPTH ? refuse(loader, "nested deeper than 32 levels") : 0;
-    while (result == 0 && (result = advance(loader)) == 0) {
+    while (result == 0 && advance(loader) == 0) {
         yaml_event_type_t type = loader->event.type;
         if (type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT)
             return collection;

@@ -16,7 +16,7 @@ __attribute__((format(printf, 3, 0))) static int compose(struct error *err, cons
     vsnprintf(text, sizeof text, format, args);
     if (cause)
         text_append(text, sizeof text, ": %s", cause);
-    memcpy(err->text, text_clean(text), sizeof text);
+    snprintf(err->text, sizeof err->text, "%s", text_clean(text));
     return -1;
 }
 

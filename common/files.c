@@ -199,6 +199,21 @@ char *path_resolve(struct arena *arena, const char *path)
     return arena_format(arena, "%s/%s", folder[1] ? folder : "", name);
 }
 
+char *path_tidy(struct arena *arena, const char *absolute_path)
+{
+    char *rest = arena_copy(arena, absolute_path);
+    char *tidy = arena_alloc(arena, strlen(rest) + 2);
+    char *end = tidy;
+    for (const char *name; (name = strsep(&rest, "/"));) {
+        if (strcmp(name, "..") == 0 && end > tidy)
+            *(end = strrchr(tidy, '/')) = '\0';
+        else if (*name && !is_dots(name))
+            end = stpcpy(stpcpy(end, "/"), name);
+    }
+    *tidy = '/';
+    return tidy;
+}
+
 bool path_contains(const char *folder, const char *path)
 {
     size_t length = folder[1] ? strlen(folder) : 0;

@@ -171,5 +171,6 @@ bool url_is_loopback(const char *text)
     AUTO_ARENA struct arena arena = {0};
     struct error ignored;
     struct url url;
-    return text && url_parse(&arena, text, &url, &ignored) == 0 && host_is_loopback(url.host);
+    return text && url_parse(&arena, text, &url, &ignored) == 0 && url.host &&
+           host_is_loopback(url.host);
 }

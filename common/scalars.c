@@ -131,14 +131,15 @@ static int parse_path(struct reader *reader, const char *text, void *out)
 static int parse_url(struct reader *reader, const char *text, void *out)
 {
     struct url url;
-    char *line;
+    char *line = "";
     if (parse_line(reader, text, &line) < 0 ||
         url_parse(reader->arena, line, &url, reader->err) < 0)
         return -1;
     if (!text_equal(url.scheme, "http") && !text_equal(url.scheme, "https"))
         return fail(reader->err, "must start with http:// or https://");
-    if (line[strlen(line) - 1] == '/')
-        line[strlen(line) - 1] = '\0';
+    char *slash = strrchr(line, '/');
+    if (slash && !slash[1])
+        *slash = '\0';
     *(const char **)out = line;
     return 0;
 }

@@ -88,8 +88,8 @@ static int read_given(struct reader *reader, const struct field *field, json_t *
 {
     if (json_is_string(value) && json_string_length(value) == 0)
         return refuse(reader, value, "has no value; give one or remove the key");
-    if (field->flags & NOT_EMPTY && !json_is_string(value) && !json_array_size(value) &&
-        !json_object_size(value))
+    if (field->flags & NOT_EMPTY && (json_is_array(value) || json_is_object(value)) &&
+        json_array_size(value) + json_object_size(value) == 0)
         return refuse(reader, value, "is empty; list at least one");
     if (schema_read(reader, field->type, value, out) < 0)
         return -1;

@@ -68,17 +68,17 @@ struct hint item_names(const void *list)
 struct hint item_hint(const void *list, const char *wrong)
 {
     struct hint hint = {""};
-    const char *nearest = NULL;
+    const struct word *nearest = NULL;
     size_t shortest = MAX(3, strnlen(wrong, LONGEST_HINTED) / 3 + 1);
     EACH(item, (const struct word *)list) {
         size_t distance = edit_distance(item->name, wrong);
         if (distance < shortest) {
             shortest = distance;
-            nearest = item->name;
+            nearest = item;
         }
     }
     if (nearest)
-        text_append(hint.text, sizeof hint.text, "did you mean \"%s\"?", nearest);
+        text_append(hint.text, sizeof hint.text, "did you mean \"%s\"?", nearest->name);
     else if (list)
         text_append(hint.text, sizeof hint.text, "use one of: %s", item_names(list).text);
     else

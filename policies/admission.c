@@ -135,14 +135,17 @@ static int set_start_by(const struct policy *policy, struct job *job, struct err
     return 0;
 }
 
-static int set_limits(const struct site *site, struct job_spec *spec, struct error *err)
+static int complete_spec(const struct site *site, struct job *job, struct error *err)
 {
+    struct job_spec *spec = &job->spec;
     if (spec->time_ms == UNSET)
         spec->time_ms = site->default_time_ms;
     if (spec->workdir && *spec->workdir != '/') {
         fail(err, "workdir: must be an absolute path here; weir submit resolves and uploads it");
         return fail_field(err, "workdir");
     }
+    if (spec->workdir)
+        spec->workdir = path_tidy(&job->arena, spec->workdir);
     return 0;
 }
 
@@ -157,7 +160,7 @@ enum admission policy_admit(const struct policy *policy, const struct site *site
         fail_field(err, "team");
         return admission;
     }
-    if (set_limits(site, &job->spec, err) < 0 || gather_classes(policy, job, err) < 0 ||
+    if (complete_spec(site, job, err) < 0 || gather_classes(policy, job, err) < 0 ||
         set_start_by(policy, job, err) < 0)
         return ADMISSION_INVALID;
     return ADMITTED;

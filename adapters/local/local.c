@@ -83,14 +83,23 @@ static char *devices_of(struct call *call, const struct slot *slot)
 /* Ends with the first rank that fails. */
 static char *launcher_of(struct call *call, const struct slot *slots)
 {
+    if (!slots->next)
+        return arena_format(&call->arena, "CUDA_VISIBLE_DEVICES=%s exec \"$1\"",
+                            devices_of(call, slots));
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = must(open_memstream(&text, &size));
     int rank = 0;
+    /* Exit codes come through a pipe: `wait -n` misses a rank that ended before it was called. */
+    fputs("trap : TERM; exec 3>&1\n"
+          "while read -r code; do ((code == 0)) || exit \"$code\"; done < <(\n",
+          out);
     EACH(slot, slots)
-        fprintf(out, "WEIR_RANK=%d CUDA_VISIBLE_DEVICES=%s %s\n", rank++, devices_of(call, slot),
-                slots->next ? "\"$1\" &" : "exec \"$1\"");
-    fprintf(out, "for ((i = 0; i < %d; i++)); do wait -n || exit; done\n", rank);
+        fprintf(
+            out,
+            "{ trap : TERM; WEIR_RANK=%d CUDA_VISIBLE_DEVICES=%s \"$1\" >&3 3>&-; echo $?; } &\n",
+            rank++, devices_of(call, slot));
+    fputs(")\n", out);
     fclose(out);
     return arena_copy(&call->arena, text);
 }

@@ -9,8 +9,9 @@ static int list(struct cli *cli, const char *key, const struct column *columns, 
     json_t *rows = json_object_get(cli->answer, key);
     json_t *row;
     size_t i;
-    json_array_foreach(prepare && !cli->json ? rows : NULL, i, row)
-        prepare(row);
+    json_array_foreach(rows, i, row)
+        if (prepare && !cli->json)
+            prepare(row);
     if (cli->json)
         print_json(cli->answer);
     else

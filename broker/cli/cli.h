@@ -97,7 +97,7 @@ struct progress {
 void progress_show(struct progress *progress, int64_t done_bytes); /* only on a terminal */
 
 /* pack.c and unpack.c */
-int pack_workdir(const char *folder, int fd, struct error *err);
+int pack_workdir(const char *folder, const char *scratch, int fd, struct error *err);
 int unpack_results(int fd, json_t *names, struct error *err); /* into the current folder */
 
 /* The commands */

@@ -1,55 +1,90 @@
 /* A workdir as a tar archive, without what git would ignore. Links are kept, never followed. */
 #include <archive.h>
 #include <archive_entry.h>
-#include <git2.h>
-#include <git2/sys/repository.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
+#include "weir/files.h"
+#include "weir/process.h"
+
+enum { LARGEST_LIST = 1 << 30 };
 
 struct packer {
     const char *folder;
-    git_repository *repository;
-    const char *prefix; /* of the folder within the repository */
+    const char *scratch;
+    json_t *ignored; /* paths within the folder, as keys */
     struct archive *disk;
     struct archive *tar;
     struct error *err;
 };
 
-static bool is_ignored(const struct packer *packer, const char *path)
+/* Git itself is asked: libgit2 drops a ! rule that undoes one from a folder above. */
+static int ask_git(const struct packer *packer, const char *within, const char *git_dir)
 {
-    AUTO_FREE char *full = xformat("%s%s%s", packer->prefix, *packer->prefix ? "/" : "", path);
-    int ignored = 0;
-    return git_ignore_path_is_ignored(&ignored, packer->repository, full) == 0 && ignored;
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int fd = file_nameless(packer->scratch, packer->err);
+    const char *const argv[] = {"git",
+                                "-C",
+                                arena_format(&arena, "%s/%s", packer->folder, within),
+                                git_dir ? arena_format(&arena, "--git-dir=%s", git_dir)
+                                        : "--no-pager",
+                                git_dir ? "--work-tree=." : "--no-pager",
+                                "-c",
+                                "core.fsmonitor=",
+                                "ls-files",
+                                "-z",
+                                "--others",
+                                "--ignored",
+                                "--exclude-standard",
+                                "--directory",
+                                NULL};
+    size_t size = 0;
+    if (fd < 0 || process_run(&(struct spawn){.argv = argv, .output_fd = fd}, packer->err) != 0)
+        return -1;
+    lseek(fd, 0, SEEK_SET);
+    AUTO_FREE char *paths = file_read_fd(fd, LARGEST_LIST, &size);
+    if (!paths || (!git_dir && strcmp(paths, "./") == 0))
+        return -1;
+    for (const char *path = paths; path < paths + size; path += strlen(path) + 1) {
+        int length = (int)strlen(path) - (path[strlen(path) - 1] == '/');
+        json_object_set_new_nocheck(
+            packer->ignored,
+            arena_format(&arena, "%s%s%.*s", within, *within ? "/" : "", length, path),
+            json_true());
+    }
+    return 0;
 }
 
-/* A folder that its repository ignores, or that is in none, goes by its own .gitignore files. */
-static int open_rules(struct packer *packer)
+/* A folder that is in no repository, or that its own ignores, goes by the .gitignore files in it.
+ */
+static int learn_ignored(const struct packer *packer, const char *within)
 {
-    git_odb *objects;
-    git_config *config;
-    if (git_repository_open_ext(&packer->repository, packer->folder, 0, NULL) == 0) {
-        const char *top = text_or(git_repository_workdir(packer->repository), "//");
-        size_t length = strlen(top) - 1;
-        packer->prefix = "";
-        if (strncmp(packer->folder, top, length) == 0) {
-            const char *within = packer->folder + length + (packer->folder[length] == '/');
-            bool ignored = *within && is_ignored(packer, within);
-            packer->prefix = within;
-            if (!ignored)
-                return 0;
-        }
-        git_repository_free(packer->repository);
-        packer->repository = NULL;
-    }
-    packer->prefix = "";
-    if (git_odb_new(&objects) < 0 || git_config_new(&config) < 0 ||
-        git_repository_wrap_odb(&packer->repository, objects) < 0)
-        return -1;
-    git_repository_set_config(packer->repository, config);
-    git_config_free(config);
-    git_odb_free(objects);
-    return git_repository_set_workdir(packer->repository, packer->folder, false);
+    if (ask_git(packer, within, NULL) == 0)
+        return 0;
+    AUTO_FREE char *git_dir = xformat("%s/weir.XXXXXX", packer->scratch);
+    const char *const init[] = {"git", "init", "--quiet", "--bare", "--template=", git_dir, NULL};
+    fail(packer->err, "git failed");
+    bool known = mkdtemp(git_dir) && process_run(&(struct spawn){.argv = init}, packer->err) == 0 &&
+                 ask_git(packer, within, git_dir) == 0;
+    folder_remove(git_dir);
+    return known ? 0
+                 : fail_within(packer->err, "cannot tell what .gitignore leaves out of %s",
+                               packer->folder);
+}
+
+static bool is_wanted(const struct packer *packer, const char *path, mode_t type)
+{
+    return (type == AE_IFREG || type == AE_IFDIR || type == AE_IFLNK) &&
+           strcmp(basename(path), ".git") != 0 && !json_object_get(packer->ignored, path);
+}
+
+/* Git does not look into a repository within another. */
+static bool has_own_rules(const struct packer *packer, const char *path, mode_t type)
+{
+    AUTO_FREE char *marker = xformat("%s/%s/.git", packer->folder, path);
+    return !*path || (type == AE_IFDIR && access(marker, F_OK) == 0);
 }
 
 static int failed(const struct packer *packer, struct archive *archive, const char *path)
@@ -83,9 +118,10 @@ static int add_tree(const struct packer *packer)
         const char *within = archive_entry_pathname(entry) + strlen(packer->folder);
         AUTO_FREE char *path = must(strdup(within + (*within == '/')));
         mode_t type = archive_entry_filetype(entry);
-        if (*path && ((type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) ||
-                      is_ignored(packer, path)))
+        if (!is_wanted(packer, path, type))
             continue;
+        if (has_own_rules(packer, path, type) && learn_ignored(packer, path) < 0)
+            return -1;
         archive_read_disk_descend(packer->disk);
         if (*path && add_entry(packer, entry, path) < 0)
             return -1;
@@ -93,30 +129,21 @@ static int add_tree(const struct packer *packer)
     return result == ARCHIVE_EOF ? 0 : failed(packer, packer->disk, packer->folder);
 }
 
-int pack_workdir(const char *folder, int fd, struct error *err)
+int pack_workdir(const char *folder, const char *scratch, int fd, struct error *err)
 {
-    struct packer packer = {.folder = folder,
-                            .disk = must(archive_read_disk_new()),
-                            .tar = must(archive_write_new()),
-                            .err = err};
-    int result;
-    git_libgit2_init();
-    /* Only ignore rules are read, and those of a colleague's checkout count as much as one's own.
-     */
-    git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
+    json_auto_t *ignored = json_object();
+    struct packer packer = {
+        folder, scratch, ignored, must(archive_read_disk_new()), must(archive_write_new()), err};
     archive_read_disk_set_symlink_physical(packer.disk);
     archive_read_disk_set_behavior(packer.disk, ARCHIVE_READDISK_NO_XATTR |
                                                     ARCHIVE_READDISK_NO_ACL |
                                                     ARCHIVE_READDISK_NO_FFLAGS);
     archive_write_set_format_gnutar(packer.tar);
     archive_write_open_fd(packer.tar, fd);
-    if (open_rules(&packer) < 0)
-        result = fail(err, "cannot read the ignore rules of %s", folder);
-    else if ((result = add_tree(&packer)) == 0 && archive_write_close(packer.tar) < ARCHIVE_WARN)
+    int result = add_tree(&packer);
+    if (result == 0 && archive_write_close(packer.tar) < ARCHIVE_WARN)
         result = failed(&packer, packer.tar, folder);
     archive_write_free(packer.tar);
     archive_read_free(packer.disk);
-    git_repository_free(packer.repository);
-    git_libgit2_shutdown();
     return result;
 }

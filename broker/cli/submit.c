@@ -179,7 +179,7 @@ static int send_workdir(struct cli *cli, json_t *body)
     const char *scratch = text_or(getenv("TMPDIR"), "/tmp");
     AUTO_CLOSE int fd = file_nameless(scratch, &cli->err);
     struct label digest;
-    if (fd < 0 || pack_workdir(text_at(body, "workdir"), fd, &cli->err) < 0 ||
+    if (fd < 0 || pack_workdir(text_at(body, "workdir"), scratch, fd, &cli->err) < 0 ||
         digest_fd(fd, &digest, &cli->err) < 0)
         return -1;
     json_object_set_new(body, "bundle", json_string(digest.text));

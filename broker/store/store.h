@@ -21,14 +21,14 @@ struct store *store_open(const struct store_settings *settings, struct state *st
 void store_let_go(struct store *store);
 void store_close(struct store *store);
 
-void store_record(void *store, struct event *event);
+void store_record(void *context, struct event *event);
 
 /*
  * Calls back once all events so far are durable, at once if they are. In an outage an impatient
  * waiter is called with `false` after a few seconds, and its events may still be stored later.
  */
 typedef void store_waiter_f(void *context, bool durable);
-void store_after(struct store *store, bool patient, store_waiter_f *waiter, void *context);
+void store_after(struct store *store, bool patient, store_waiter_f *call, void *context);
 
 const char *store_trouble(const struct store *store); /* why no new work can be taken, or NULL */
 bool store_busy(const struct store *store);

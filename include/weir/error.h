@@ -10,8 +10,9 @@ struct error {
 
 /* Each returns -1, for `return fail(...)`. The text is made safe to print. */
 int fail(struct error *err, const char *format, ...) PRINTF(2);
-int fail_errno(struct error *err, const char *format, ...) PRINTF(2);  /* appends strerror */
-int fail_within(struct error *err, const char *format, ...) PRINTF(2); /* prefixes the text */
+int fail_errno(struct error *err, const char *format, ...) PRINTF(2); /* appends strerror */
+int fail_within(struct error *err, const char *format, ...) PRINTF(2)
+    __attribute__((nonnull(1))); /* prefixes the text */
 int fail_field(struct error *err, const char *field);
 
 /* One timestamped line on standard error. */

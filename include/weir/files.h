@@ -34,4 +34,5 @@ void folder_remove(const char *path);
 
 /* Absolute, with links resolved as far as the path exists. */
 char *path_resolve(struct arena *arena, const char *path);
+char *path_tidy(struct arena *arena, const char *absolute_path); /* no . or .., by text alone */
 bool path_contains(const char *folder, const char *path);

@@ -6,7 +6,7 @@
 #include "weir/spec.h"
 
 #define EACH_HASHED(item, table) \
-    for (__typeof__(*(table)) *item = (table); (item); (item) = (item)->hh.next)
+    for (__typeof__(*(table)) *(item) = (table); (item); (item) = (item)->hh.next)
 
 enum { MOST_TARGETS = 256 };
 

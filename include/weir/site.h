@@ -77,9 +77,9 @@ struct target {
     int64_t listing_ms; /* how long a new machine may be missing from the list */
 };
 
-#define EACH_TARGET(target, site)                           \
-    for (struct target *target = (site)->targets; (target); \
-         (target) = (struct target *)(target)->place.next)
+#define EACH_TARGET(item, site)                            \
+    for (struct target * (item) = (site)->targets; (item); \
+         (item) = (struct target *)(item)->place.next)
 
 struct tls_files {
     const char *cert;

@@ -13,9 +13,8 @@ struct holding {
     int64_t version;          /* grows whenever any of this changes */
 };
 
-#define EACH_HELD(attempt, holding)                                \
-    for (struct attempt *attempt = (holding)->attempts; (attempt); \
-         (attempt) = (attempt)->holding_next)
+#define EACH_HELD(item, holding) \
+    for (struct attempt * (item) = (holding)->attempts; (item); (item) = (item)->holding_next)
 
 /* A team's cloud money. */
 struct ledger {

@@ -13,7 +13,7 @@
     const char *name; \
     int line;
 
-#define EACH(item, list) for (__typeof__(*(list)) *item = (list); (item); (item) = (item)->next)
+#define EACH(item, list) for (__typeof__(*(list)) *(item) = (list); (item); (item) = (item)->next)
 
 struct word {
     ITEM(word)

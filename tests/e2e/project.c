@@ -1,0 +1,105 @@
+/* What is shipped beside the code: the examples, the docs, the demo and the agent's binary. */
+#include "../support/site.h"
+
+SITE_SUITE(project);
+
+Test(project, the_example_policies_pass_their_own_tests)
+{
+    IS(RUN("cd \"$WEIR_ROOT/examples/policies\" && for file in gdpr hipaa itar model-weights; do"
+           " weir policy test $file.yaml --json | jq '.passed >= 3' || exit; done | xargs"),
+       "true true true true");
+    RUN("weir check \"$WEIR_ROOT/examples/demo/weir.yaml\"");
+}
+
+Test(project, a_policy_test_can_fail)
+{
+    RUN("cp \"$WEIR_ROOT\"/examples/demo/*.yaml . && sed -i 's/, jurisdictions: .EU.//' "
+        "policy.yaml");
+    HAS(RUN_EXITS(1, "weir policy test"), "policy.yaml:23: test \"Frankfurt under a US operator is "
+                                          "refused\": us-cloud-fra should be denied");
+    HAS(RUN("weir policy matrix | tr -s ' '"), "sovereign yes yes yes\nrestricted yes no no");
+}
+
+Test(project, the_demo_shows_a_burst_and_leaves_nothing_behind)
+{
+    const char *shown = RUN("TMPDIR=$HERE/scratch \"$WEIR_ROOT/scripts/demo\"");
+    HAS(shown, "operator is subject to US law");
+    HAS(shown, "weir logs -f 2\non eu-cloud");
+    HAS(shown, "weir logs -f 3\non core");
+    HAS(shown, "weir-2/model.txt:mean lesion: 7 mm");
+    IS(RUN("ls scratch; ls -l /proc/*/cwd 2>/dev/null | grep $HERE/scratch; true"), "");
+}
+
+Test(project, the_agent_runs_on_ubuntu_22_04)
+{
+    IS(RUN("objdump -p \"$WEIR_ROOT/build/weir-agent\" | awk '/NEEDED/ && !/ld-linux/ { print $2 "
+           "}' | sort | xargs"),
+       "libc.so.6 libcurl.so.4");
+    need(sh("[ $(getconf GNU_LIBC_VERSION | cut -d. -f2) -lt 38 ]") == 0,
+         "a build on glibc before 2.38");
+    RUN("[ $(objdump -p \"$WEIR_ROOT/build/weir-agent\" | grep -oP 'GLIBC_2\\.\\K\\d+' | sort -n | "
+        "tail -n 1) -le 35 ]");
+}
+
+Test(project, the_reference_is_current)
+{
+    RUN("weir reference | diff - \"$WEIR_ROOT/docs/reference.md\"");
+}
+
+/* A block of YAML whose first line is `# NAME` is that file. Blocks of `console` are run in order.
+ */
+static void follow_page(const char *page)
+{
+    RUN("awk '/^```/ { kind = kind ? \"\" : $0; file = \"\"; next }\n"
+        "kind == \"```yaml\" { if (!file) file = $2; print >file }\n"
+        "kind == \"```console\" && sub(/^\\$ /, \"\") { print >\"steps\" }' \"$WEIR_ROOT/%s\"",
+        page);
+}
+
+static void start_demo_site(void)
+{
+    RUN("cp -rn \"$WEIR_ROOT\"/examples/demo/{*.yaml,code,data} . && sed -i 's/:7600/:%d/' "
+        "weir.yaml",
+        first_port);
+    start_server();
+}
+
+static void follow_on_demo_site(const char *page)
+{
+    RUN("rm policy.yaml");
+    follow_page(page);
+    start_demo_site();
+    RUN("[ -s steps ] && bash -eo pipefail steps");
+}
+
+Test(project, the_readme_works_as_written)
+{
+    follow_on_demo_site("README.md");
+}
+
+Test(project, the_jobs_page_works_as_written)
+{
+    follow_on_demo_site("docs/jobs.md");
+}
+
+Test(project, the_policy_page_works_as_written)
+{
+    follow_on_demo_site("docs/policy.md");
+}
+
+Test(project, the_api_page_works_as_written)
+{
+    setenv("WEIR_URL", RUN("echo $API"), true);
+    follow_on_demo_site("docs/api.md");
+}
+
+Test(project, the_operations_page_works_as_written)
+{
+    follow_on_demo_site("docs/operations.md");
+}
+
+Test(project, the_site_on_the_targets_page_is_valid)
+{
+    follow_page("docs/targets.md");
+    RUN("[ -s steps ] && bash -eo pipefail steps");
+}
