@@ -17,7 +17,7 @@ COMPILE := -std=c17 -D_GNU_SOURCE -Iinclude -fno-strict-aliasing -pthread $(WARN
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 LIBS := -levent_core -levent_extra -levent_openssl -lhiredis -ljansson -lyaml -lcurl -lssl \
-	-lcrypto -lnettle -lexpat -linih -larchive
+	-lcrypto -lnettle -lexpat -linih -larchive -lcsv -lm
 # The agent runs on stock images, so it carries all but libc and libcurl inside it.
 AGENT_LIBS := -Wl,-Bstatic -ljansson -lnettle -Wl,-Bdynamic -lcurl
 
@@ -90,6 +90,7 @@ demo: all
 bench: all
 	@scripts/setup bench
 	@scripts/bench
+	@scripts/bench-bill
 
 clean:
 	rm -rf build

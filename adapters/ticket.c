@@ -15,7 +15,10 @@ char *ticket_write(struct call *call, const struct launch *launch, const struct 
                   "pin", ticket->url ? call->host->agent_pin : NULL, "mailbox", ticket->mailbox,
                   "proxy", ticket->proxy, "machine", ticket->machine, "user", ticket->user,
                   "scratch", ticket->scratch, "launcher", ticket->launcher, "check_in_ms",
-                  (json_int_t)MAX(0, attempt->check_in_by_ms - attempt->opened_ms));
+                  (json_int_t)(attempt->queued ? call->target->check_in_ms
+                                               : attempt->check_in_by_ms - attempt->opened_ms));
+    if (attempt->hosts)
+        json_object_set_new(object, "hosts", json_true());
     AUTO_FREE char *text = must(json_dumps(object, JSON_COMPACT));
     return arena_copy(&call->arena, text);
 }

@@ -12,6 +12,8 @@ static const struct field offer_fields[] = {
     FIELD("type", name, type_name, "the provider's name for it", .flags = REQUIRED),
     FIELD("gpus", gpus, type_gpus, "such as H100:8", .flags = REQUIRED),
     FIELD("price", price, type_money, "per machine-hour", .flags = REQUIRED | POSITIVE),
+    FIELD("spot_price", spot_price, type_money,
+          "the most to pay for it on spot; left out: never spot", .flags = OPTIONAL | POSITIVE),
     FIELD("cpus", cpus, type_count, "for types that weir does not know"),
     FIELD("memory", memory_bytes, type_size, "for types that weir does not know"),
     FIELD("gpu_memory", gpu_memory_bytes, type_size, "for GPUs that weir does not know"),
@@ -30,6 +32,11 @@ static const struct field vm_fields[] = {
     FIELD("disk", disk_bytes, type_size, "the root disk, which holds the job's files", "200GiB",
           POSITIVE),
     FIELD("proxy", proxy, type_url, "through which machines reach the broker and the internet"),
+    FIELD("reuse", target.reuse_ms, type_duration,
+          "how much longer a machine may live to serve its user's other jobs; 0: one job each",
+          "1h"),
+    FIELD("metadata_endpoint", metadata_endpoint, type_url,
+          "where machines ask about a spot warning"),
     FIELD("endpoint", endpoint, type_url, "instead of the provider's own URL"),
     {0},
 };
@@ -83,6 +90,9 @@ int vm_describe(struct vm_target *vm, const struct provider *provider, const str
         complete_offer(offer, provider->shapes);
     target->address = arena_format(arena, "%s %s%s%s", provider->name, vm->region,
                                    vm->endpoint ? " at " : "", text_or(vm->endpoint, ""));
+    if (!vm->metadata_endpoint) /* a provider on this host has no link-local service */
+        vm->metadata_endpoint =
+            url_is_loopback(vm->endpoint) ? vm->endpoint : provider->metadata_endpoint;
     target->capacity = CAPACITY_MACHINES;
     target->identity = IDENTITY_OWN_MACHINE;
     target->listing_ms = 5 * MINUTE_MS;
@@ -114,9 +124,14 @@ static const char boot_script[] =
     "chmod +x \"$folder/weir-agent\"\n"
     "env -i PATH=\"$PATH:/usr/local/cuda/bin\" \\\n"
     "    ${proxy:+\"http_proxy=$proxy\" \"https_proxy=$proxy\"} \\\n"
-    "    \"$folder/weir-agent\" \"$machine\" <<<\"$ticket\"\n";
+    "    \"$folder/weir-agent\" \"$machine\" <<<\"$ticket\" &\n"
+    "agent=$!\n"
+    "[ -z \"$spot_check\" ] ||\n"
+    "    { until eval \"$spot_check\" >/dev/null; do sleep 2; done && kill -USR1 \"$agent\"; } &\n"
+    "wait \"$agent\"\n";
 
-char *vm_boot_script(struct call *call, const struct launch *launch)
+char *vm_boot_script(struct call *call, const struct launch *launch,
+                     const struct provider *provider)
 {
     struct arena *arena = &call->arena;
     const struct vm_target *vm = (struct vm_target *)call->target;
@@ -133,6 +148,8 @@ char *vm_boot_script(struct call *call, const struct launch *launch)
         {"program", arena_format(arena, "%s/" AGENT_PROGRAM, url)},
         {"pin", call->host->agent_pin},
         {"proxy", text_or(vm->proxy, "")},
+        {"metadata", vm->metadata_endpoint},
+        {"spot_check", attempt->spot ? provider->spot_check : ""},
         {"token", launch->token},
         {"ticket", ticket_write(call, launch, &(struct ticket){.url = url, .proxy = vm->proxy})},
     };

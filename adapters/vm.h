@@ -13,6 +13,7 @@ struct vm_target {
     struct target target;
     const char *region;
     const char *endpoint;
+    const char *metadata_endpoint;
     const char *image;
     int64_t disk_bytes;
     const char *proxy;
@@ -26,8 +27,10 @@ struct machine_shape {
 
 struct provider {
     const char *name;
-    const char *home;                   /* the country whose law the operator is under everywhere */
-    const char *regions;                /* " region=CC region=CC " */
+    const char *home;    /* the country whose law the operator is under everywhere */
+    const char *regions; /* " region=CC region=CC " */
+    const char *metadata_endpoint;
+    const char *spot_check; /* shell code that succeeds once $metadata warns of a preemption */
     const struct machine_shape *shapes; /* ends with a NULL type */
 };
 
@@ -37,4 +40,5 @@ int vm_describe(struct vm_target *vm, const struct provider *provider, const str
                 struct arena *arena, struct error *err);
 
 /* Runs as root at first boot. It holds the attempt's token and no other secret. */
-char *vm_boot_script(struct call *call, const struct launch *launch);
+char *vm_boot_script(struct call *call, const struct launch *launch,
+                     const struct provider *provider);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const char *const state_names[] = {
     [JOB_QUEUED] = "queued",
@@ -21,6 +22,9 @@ static const char *const outcome_names[] = {
     [OUTCOME_TIMED_OUT] = "timed_out",
     [OUTCOME_SETUP_FAILED] = "setup_failed",
     [OUTCOME_UNDELIVERED] = "undelivered",
+    [OUTCOME_CHECKPOINTED] = "checkpointed",
+    [OUTCOME_PREEMPTED] = "preempted",
+    [OUTCOME_DISPLACED] = "displaced",
     [OUTCOME_CANCELLED] = "cancelled",
     [OUTCOME_LOST] = "lost",
     [OUTCOME_WITHDRAWN] = "withdrawn",
@@ -85,6 +89,11 @@ static const struct field attempt_fields[] = {
     STORED(address, type_text),
     STORED(cloud, type_bool),
     STORED(queued, type_bool),
+    STORED(gated, type_bool),
+    STORED(spot, type_bool),
+    STORED(hosts, type_bool),
+    STORED(host_job_id, type_count),
+    STORED(host_number, type_count),
     STORED(offer, type_text),
     STORED(gpu_type, type_text),
     STORED(gpus, type_count),
@@ -93,6 +102,7 @@ static const struct field attempt_fields[] = {
     STORED(billing, type_billing),
     STORED(egress_price, type_count),
     STORED(hold, type_count),
+    STORED(expected_ms, type_count),
     STORED(opened_ms, type_count),
     STORED(check_in_by_ms, type_count),
     STORED(expires_ms, type_count),
@@ -104,10 +114,13 @@ static const struct field attempt_fields[] = {
     STORED(machine_known, type_bool),
     STORED(checked_in_ms, type_count),
     STORED(started_ms, type_count),
+    STORED(checkpoint_ms, type_count),
+    STORED(failed_moves, type_count),
     STORED(stopping_ms, type_count),
     STORED(ended_ms, type_count),
     STORED(report, type_report_pointer),
     STORED(cost, type_count),
+    STORED(credit, type_count),
     STORED(settled, type_bool),
     {0},
 };
@@ -143,6 +156,7 @@ static const struct field job_fields[] = {
     STORED(spec, type_job_spec),
     STORED(attempts, type_attempts),
     STORED(cancelled_by, type_text),
+    STORED(warned_ms, type_count),
     STORED(ended_ms, type_count),
     STORED(final, type_final_state),
     FIELD("exit_code", exit_code, type_count, NULL, .flags = OPTIONAL),
@@ -183,7 +197,7 @@ enum job_state job_state(const struct job *job)
     if (job->ended_ms)
         return job->final;
     EACH(attempt, job->attempts) {
-        if (attempt->started_ms)
+        if (attempt->started_ms && attempt_open(attempt))
             return JOB_RUNNING;
         if (attempt_open(attempt) && !attempt->queued)
             state = JOB_STARTING;
@@ -216,9 +230,59 @@ struct attempt *job_last_run(const struct job *job)
     return last;
 }
 
+struct attempt *job_run(const struct job *job)
+{
+    struct attempt *last = job_last_run(job);
+    return last && attempt_open(last) ? last : NULL;
+}
+
+static struct attempt *last_with_results(const struct job *job, bool checkpoint_only)
+{
+    struct attempt *last = NULL;
+    EACH(attempt, job->attempts)
+        if (!attempt_open(attempt) &&
+            (checkpoint_only ? attempt->report->outcome == OUTCOME_CHECKPOINTED
+                             : attempt->report->results_sha256 != NULL))
+            last = attempt;
+    return last;
+}
+
+struct attempt *job_checkpoint(const struct job *job)
+{
+    return last_with_results(job, true);
+}
+
+struct attempt *job_results(const struct job *job)
+{
+    struct attempt *last = job_last_run(job);
+    /* What an earlier run left must not pass for the outcome of one that succeeded. */
+    if (job->final == JOB_SUCCEEDED)
+        return last->report->results_sha256 ? last : NULL;
+    return job->ended_ms ? last_with_results(job, false) : NULL;
+}
+
+int64_t job_progress_ms(const struct job *job)
+{
+    int64_t progress_ms = 0;
+    EACH(attempt, job->attempts)
+        if (!attempt_open(attempt) && attempt->report->outcome == OUTCOME_CHECKPOINTED)
+            progress_ms += attempt->report->ran_ms;
+    return progress_ms;
+}
+
+int64_t job_time_left_ms(const struct job *job)
+{
+    return MAX(1, job->spec.time_ms - job_progress_ms(job));
+}
+
+int64_t job_gpus(const struct job *job, int64_t per_node)
+{
+    return per_node * job->spec.nodes + job->spec.odd_gpus;
+}
+
 const char *job_target(const struct job *job)
 {
-    const struct attempt *latest = job_last_run(job);
+    const struct attempt *latest = job->ended_ms ? job_last_run(job) : job_run(job);
     EACH(attempt, latest ? NULL : job->attempts)
         if (attempt_open(attempt))
             latest = attempt;

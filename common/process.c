@@ -116,3 +116,48 @@ int process_signal_marked(const char *marker, int signal)
     }
     return count;
 }
+
+static bool handles(const char *pid, int signal)
+{
+    struct error ignored;
+    AUTO_FREE char *path = xformat("/proc/%s/status", pid);
+    AUTO_FREE char *status = file_read(path, LARGEST_ENVIRONMENT, NULL, &ignored);
+    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    if (!line)
+        return false;
+    char digit = strchrnul(line + 1, '\n')[-1 - (signal - 1) / 4]; /* of a mask in hex */
+    return (isdigit((unsigned char)digit) ? digit - '0' : digit - 'a' + 10) >> (signal - 1) % 4 & 1;
+}
+
+static void list_children(struct arena *arena, const char *pid, struct word ***tail)
+{
+    struct error ignored;
+    struct word *threads;
+    folder_list(arena, arena_format(arena, "/proc/%s/task", pid), &threads, &ignored);
+    EACH(thread, threads) {
+        const char *path = arena_format(arena, "/proc/%s/task/%s/children", pid, thread->name);
+        AUTO_FREE char *children = file_read(path, LARGEST_ENVIRONMENT, NULL, &ignored);
+        char *rest = children;
+        for (const char *child; (child = strsep(&rest, " ")) && *child; *tail = &(**tail)->next)
+            word_add(arena, *tail, child);
+    }
+}
+
+/* All are listed before any is signalled, since an orphan moves to another parent. */
+int process_signal_descendants(int signal, bool only_if_handled)
+{
+    AUTO_ARENA struct arena arena = {0};
+    struct word self = {.name = "self"};
+    struct word **tail = &self.next;
+    struct error ignored;
+    int count = 0;
+    EACH(process, &self)
+        list_children(&arena, process->name, &tail);
+    EACH(process, self.next) {
+        int64_t pid;
+        if (parse_count(process->name, &pid, &ignored) == 0 &&
+            (!only_if_handled || handles(process->name, signal)))
+            count += kill((pid_t)pid, signal) == 0;
+    }
+    return count;
+}

@@ -233,16 +233,6 @@ int schema_read(struct reader *reader, const struct type *type, json_t *value, v
     return type->read(reader, type, value, out);
 }
 
-void schema_copy(struct arena *arena, const struct type *type, const void *in, void *out)
-{
-    struct error err;
-    json_auto_t *value = schema_write(type, in);
-    if (schema_restore(arena, type, value, out, &err) < 0) {
-        log_line("a record does not read back as written: %s", err.text);
-        abort();
-    }
-}
-
 int schema_restore(struct arena *arena, const struct type *type, json_t *value, void *out,
                    struct error *err)
 {

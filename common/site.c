@@ -22,6 +22,10 @@ static const struct field place_fields[] = {
 const struct type type_place = RECORD_TYPE(RECORD, place_fields);
 #undef RECORD
 
+static const char *const ordering_names[] = {
+    [ORDERING_UNSTATED] = "", [ORDERING_SLURM] = "slurm", [ORDERING_WEIR] = "weir", NULL};
+const struct type type_ordering = ENUM_TYPE(ordering_names);
+
 #define RECORD struct target
 static const struct field target_fields[] = {
     FIELD("adapter", adapter_name, type_name, "slurm, aws or local", .flags = REQUIRED),
@@ -29,8 +33,14 @@ static const struct field target_fields[] = {
     FIELD("loaded_price", loaded_price, type_money, "with all overheads; never used for placing",
           .flags = OPTIONAL),
     FIELD("egress", egress_price, type_money, "per GB that leaves it", .flags = OPTIONAL),
-    FIELD("start_delay", start_delay_ms, type_duration, "expected time from decision to running",
-          .flags = OPTIONAL),
+    FIELD("ordering", ordering, type_ordering,
+          "who orders the queue of a private target; a local one has only weir"),
+    FIELD("start_delay", start_delay_ms, type_duration,
+          "expected time from decision to running; learned from then on", .flags = OPTIONAL),
+    FIELD("move_time", move_ms, type_duration,
+          "expected pause when a job moves off it; learned from then on", .flags = OPTIONAL),
+    FIELD("spot_lifetime", spot_lifetime_ms, type_duration,
+          "expected time until a spot machine is taken back; learned from then on", "8h", POSITIVE),
     FIELD("check_in", check_in_ms, type_duration, "a machine that is silent this long is deleted",
           .flags = OPTIONAL | POSITIVE),
     FIELD("grace", grace_ms, type_duration, "time past a job's limit for delivering its results",
@@ -45,6 +55,18 @@ static const struct field target_fields[] = {
     {0},
 };
 const struct type type_target = RECORD_TYPE(RECORD, target_fields, .base = &type_place);
+
+void target_add_spot_offers(struct target *target, struct arena *arena)
+{
+    EACH(offer, target->offers) {
+        if (offer->spot || offer->spot_price <= 0)
+            continue;
+        struct offer *twin = memcpy(arena_alloc(arena, sizeof *twin), offer, sizeof *twin);
+        twin->spot = true;
+        twin->price = offer->spot_price;
+        offer->next = twin;
+    }
+}
 
 void place_complete(struct place *place)
 {

@@ -78,12 +78,15 @@ static int64_t month_of(int64_t epoch_ms)
     return (tm.tm_year + 1900) * 100 + tm.tm_mon + 1;
 }
 
-int64_t state_committed(const struct state *state, const char *team, int64_t now_ms)
+struct ledger state_ledger(const struct state *state, const char *name, int64_t now_ms)
 {
-    const struct ledger *ledger = item_find(state->ledgers, team);
-    if (!ledger)
-        return 0;
-    return ledger->held + (ledger->month >= month_of(now_ms) ? ledger->spent : 0);
+    const struct ledger *found = item_find(state->ledgers, name);
+    struct ledger ledger = found ? *found : (struct ledger){0};
+    if (ledger.month < month_of(now_ms)) {
+        ledger.month = month_of(now_ms);
+        ledger.spent = 0;
+    }
+    return ledger;
 }
 
 /* Takes an attempt out of its holding's counts (-1) or puts it back (+1), around a change. */
@@ -94,7 +97,8 @@ static void tally(const struct attempt *attempt, int sign)
     attempt->holding->version++;
     if (attempt_open(attempt)) {
         attempt->holding->open += sign;
-        attempt->holding->unplaced += attempt->first_machine ? 0 : sign;
+        attempt->holding->unplaced +=
+            attempt->first_machine || attempt->checked_in_ms || attempt->host_job_id ? 0 : sign;
     }
 }
 
@@ -193,17 +197,33 @@ static void submit_job(struct state *state, struct event *event)
     event->job = NULL;
 }
 
+static void book_in(struct state *state, const char *name, const struct event *event)
+{
+    struct ledger *ledger = find_or_add(state, &state->ledgers, name, sizeof *ledger);
+    int64_t sign = event->type == EVENT_ATTEMPT_OPENED ? 1 : -1;
+    *ledger = state_ledger(state, name, event->at_ms);
+    ledger->held += sign * event->hold;
+    ledger->rate += sign * event->rate;
+    ledger->spent += event->cost;
+}
+
 static void book(struct state *state, struct event *event)
 {
-    if (!event->team)
+    if (!event->hold && !event->rate && !event->cost)
         return;
-    struct ledger *ledger = find_or_add(state, &state->ledgers, event->team, sizeof *ledger);
-    if (month_of(event->at_ms) > ledger->month) {
-        ledger->month = month_of(event->at_ms);
-        ledger->spent = 0;
-    }
-    ledger->held += event->type == EVENT_ATTEMPT_OPENED ? event->hold : -event->hold;
-    ledger->spent += event->cost;
+    book_in(state, SITE_LEDGER, event);
+    if (event->team)
+        book_in(state, event->team, event);
+}
+
+static void freeze(struct state *state, struct event *event)
+{
+    state->frozen = event->on;
+}
+
+static void drain(struct state *state, struct event *event)
+{
+    state_holding(state, event->target)->draining = event->on;
 }
 
 static void see_machine(struct state *state, struct event *event)
@@ -227,6 +247,11 @@ struct change {
 static void cancel_job(const struct change *c)
 {
     c->job->cancelled_by = arena_copy(&c->job->arena, c->event->actor);
+}
+
+static void warn_job(const struct change *c)
+{
+    c->job->warned_ms = c->event->at_ms;
 }
 
 static void end_job(const struct change *c)
@@ -264,6 +289,17 @@ static void start_attempt(const struct change *c)
     c->attempt->report = NULL;
 }
 
+static void ask_checkpoint(const struct change *c)
+{
+    c->attempt->checkpoint_ms = c->event->on ? c->event->at_ms : 0;
+    c->attempt->failed_moves += !c->event->on;
+}
+
+static void credit_attempt(const struct change *c)
+{
+    c->attempt->credit += c->event->cost;
+}
+
 static void stop_attempt(const struct change *c)
 {
     struct attempt *attempt = c->attempt;
@@ -298,14 +334,19 @@ static const struct {
     void (*to_job)(const struct change *change);
 } folds[] = {
     [EVENT_SITE_LOADED] = {load_site, NULL},
+    [EVENT_SITE_FROZEN] = {freeze, NULL},
+    [EVENT_TARGET_DRAINED] = {drain, NULL},
     [EVENT_TOKEN_CREATED] = {create_token, NULL},
     [EVENT_TOKEN_REVOKED] = {revoke_token, NULL},
     [EVENT_JOB_SUBMITTED] = {submit_job, NULL},
     [EVENT_JOB_CANCELLED] = {NULL, cancel_job},
+    [EVENT_JOB_WARNED] = {NULL, warn_job},
     [EVENT_JOB_ENDED] = {NULL, end_job},
     [EVENT_ATTEMPT_OPENED] = {book, open_attempt},
     [EVENT_ATTEMPT_CHECKED_IN] = {NULL, check_in},
     [EVENT_ATTEMPT_STARTED] = {NULL, start_attempt},
+    [EVENT_ATTEMPT_CHECKPOINTING] = {NULL, ask_checkpoint},
+    [EVENT_ATTEMPT_CREDITED] = {NULL, credit_attempt},
     [EVENT_ATTEMPT_STOPPING] = {NULL, stop_attempt},
     [EVENT_ATTEMPT_ENDED] = {NULL, stop_attempt},
     [EVENT_ATTEMPT_SETTLED] = {book, settle_attempt},

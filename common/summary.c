@@ -5,16 +5,19 @@ struct summary {
     int64_t seq;
     int64_t last_job_id;
     struct installation installation;
+    bool frozen;
+    struct word *draining;
     struct ledger *ledgers;
     struct token *tokens;
     struct machine *machines;
 };
 
 #define RECORD struct ledger
-static const struct field ledger_fields[] = {
-    STORED(month, type_count), STORED(spent, type_count), STORED(held, type_count), {0}};
+static const struct field ledger_fields[] = {STORED(name, type_text),   STORED(rate, type_count),
+                                             STORED(month, type_count), STORED(spent, type_count),
+                                             STORED(held, type_count),  {0}};
 static const struct type type_ledger = RECORD_TYPE(RECORD, ledger_fields);
-static const struct type type_ledgers = NAMED_TYPE(RECORD, type_ledger);
+static const struct type type_ledgers = LIST_TYPE(RECORD, type_ledger);
 #undef RECORD
 
 static const struct type type_tokens = LIST_TYPE(struct token, type_token);
@@ -25,6 +28,8 @@ static const struct field summary_fields[] = {
     STORED(seq, type_count),
     STORED(last_job_id, type_count),
     STORED(installation, type_installation),
+    STORED(frozen, type_bool),
+    STORED(draining, type_words),
     STORED(ledgers, type_ledgers),
     STORED(tokens, type_tokens),
     STORED(machines, type_machines),
@@ -39,7 +44,12 @@ json_t *state_summary(const struct state *state)
     struct summary plain = {.seq = state->seq,
                             .last_job_id = state->last_job_id,
                             .installation = state->installation,
+                            .frozen = state->frozen,
                             .ledgers = state->ledgers};
+    AUTO_ARENA struct arena arena = {0};
+    EACH(holding, state->holdings)
+        if (holding->draining)
+            word_add(&arena, &plain.draining, holding->name);
     json_t *summary = schema_write(&type_summary, &plain);
     EACH_HASHED(token, state->tokens)
         json_array_append_new(tokens, schema_write(&type_token, token));
@@ -65,6 +75,9 @@ int state_restore_summary(struct state *state, json_t *summary, struct error *er
     state->last_job_id = plain.last_job_id;
     state->installation = plain.installation;
     state->ledgers = plain.ledgers;
+    state->frozen = plain.frozen;
+    EACH(target, plain.draining)
+        state_holding(state, target->name)->draining = true;
     EACH(token, plain.tokens)
         state_add_token(state, token);
     EACH(machine, plain.machines)

@@ -9,6 +9,9 @@
 
 #define DIGITS "0123456789"
 #define LONGEST_MS (3660.0 * DAY_MS)
+#define LATEST_MS                                                                  \
+    INT64_C(32503680000000) /* the year 3000; past 9999 a time would not read back \
+                             */
 #define LARGEST_BYTES 1e18
 #define LARGEST_MONEY 1e9
 #define LARGEST_COUNT_DIGITS 18
@@ -178,7 +181,8 @@ static bool take_time(const char *text, int64_t *epoch_ms)
     long offset_s = tm.tm_gmtoff;
     int day = tm.tm_mday;
     *epoch_ms = (timegm(&tm) - offset_s) * SECOND_MS + (int64_t)(seconds * SECOND_MS + 0.5);
-    return tm.tm_mday == day && *epoch_ms > 0; /* timegm turns 30 February into March */
+    return tm.tm_mday == day && *epoch_ms > 0 &&
+           *epoch_ms < LATEST_MS; /* timegm turns 30 February into March */
 }
 
 int parse_time(const char *text, int64_t now_ms, int64_t *epoch_ms, struct error *err)
@@ -209,6 +213,12 @@ struct label format_duration(int64_t ms)
             text_append(label.text, sizeof label.text, "%" PRId64 "%s", ms / parts[i].factor,
                         parts[i].spellings);
     return label;
+}
+
+struct label format_roughly(int64_t ms)
+{
+    int64_t step_ms = ms >= DAY_MS ? HOUR_MS : ms >= 10 * MINUTE_MS ? MINUTE_MS : SECOND_MS;
+    return format_duration((ms + step_ms / 2) / step_ms * step_ms);
 }
 
 struct label format_size(int64_t bytes)

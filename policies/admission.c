@@ -7,7 +7,7 @@
 
 #define GROUP_PREFIX "group:"
 
-static bool is_member(const struct team *team, const struct principal *who)
+bool team_has_member(const struct team *team, const struct principal *who)
 {
     EACH(member, team->members) {
         if (strcmp(member->name, who->user) == 0)
@@ -35,7 +35,7 @@ static enum admission choose_team(const struct policy *policy, const struct prin
 {
     struct word *own = NULL;
     EACH(team, policy->teams)
-        if (is_member(team, who))
+        if (team_has_member(team, who))
             word_add(&job->arena, &own, team->name);
     if (job->spec.team) {
         const struct team *team = look_up(policy->teams, "team", job->spec.team, err);
@@ -146,7 +146,30 @@ static int complete_spec(const struct site *site, struct job *job, struct error 
     }
     if (spec->workdir)
         spec->workdir = path_tidy(&job->arena, spec->workdir);
+    EACH(secret, spec->workdir ? site->secrets : NULL) {
+        if (path_contains(secret->name, spec->workdir)) {
+            fail(err, "workdir: it is within the broker's state folder, which never travels");
+            return fail_field(err, "workdir");
+        }
+    }
+    if (spec->max_output_bytes > MAX(site->output_ceiling_bytes, site->max_output_bytes)) {
+        fail(err, "max_output: over the site's output_ceiling of %s",
+             format_size(site->output_ceiling_bytes).text);
+        return fail_field(err, "max_output");
+    }
     return 0;
+}
+
+/* Where there are teams, a user in none has no priority to give. */
+static bool may_have_priority(const struct policy *policy, const struct job *job, struct error *err)
+{
+    const struct team *team = item_find(policy->teams, job->spec.team);
+    int64_t highest = team ? team->max_priority : policy->teams ? 0 : HIGHEST_PRIORITY;
+    if (job->admin || job->spec.priority <= highest)
+        return true;
+    fail(err, "priority: the policy lets you ask for at most %d", (int)highest);
+    fail_field(err, "priority");
+    return false;
 }
 
 enum admission policy_admit(const struct policy *policy, const struct site *site,
@@ -160,6 +183,8 @@ enum admission policy_admit(const struct policy *policy, const struct site *site
         fail_field(err, "team");
         return admission;
     }
+    if (!may_have_priority(policy, job, err))
+        return ADMISSION_FORBIDDEN;
     if (complete_spec(site, job, err) < 0 || gather_classes(policy, job, err) < 0 ||
         set_start_by(policy, job, err) < 0)
         return ADMISSION_INVALID;

@@ -23,26 +23,52 @@ static struct attempt draft_attempt(const struct scheduler *scheduler, const str
                                     const struct choice *choice)
 {
     const struct target *target = choice->pool->target;
+    const struct attempt *host = choice->host;
     bool queued = target->capacity == CAPACITY_QUEUE;
     bool typed = !queued || choice->gpus->name || job->spec.gpu_memory_bytes > 0;
+    /* A job that is moving in keeps its new place waiting. */
+    int64_t ready_ms =
+        scheduler->now_ms + (job_run(job) ? move_timeout_ms(scheduler, job_run(job)) : 0);
     return (struct attempt){
         .number = (int64_t)item_count(job->attempts) + 1,
         .target = target->place.name,
         .address = target->address,
         .cloud = target->place.kind == KIND_CLOUD,
         .queued = queued,
+        .gated = !queued || job_last_run(job),
+        .spot = choice->offer->spot,
         .offer = choice->offer->name,
         .gpu_type = typed ? choice->offer->gpus.name : NULL,
         .gpus = choice->gpus->count,
+        .hosts = sharing_may_host(choice, job),
+        .host_job_id = host ? host->job->id : 0,
+        .host_number = host ? host->number : 0,
         .account = choice->account,
         .billing = choice->billing,
         .egress_price = target->egress_price,
         .hold = choice->hold,
+        .expected_ms = runtime_expected_ms(scheduler, job),
         .opened_ms = scheduler->now_ms,
-        .check_in_by_ms = queued ? 0 : scheduler->now_ms + target->check_in_ms,
-        .expires_ms = queued ? 0 : scheduler->now_ms + target_lifetime_ms(target, job),
+        .check_in_by_ms = queued ? 0 : ready_ms + target->check_in_ms,
+        .expires_ms = queued ? 0
+                      : host ? host->expires_ms
+                             : ready_ms + choice_lifetime_ms(choice, job),
         .policy = scheduler->policy->hash,
     };
+}
+
+static void post_booking(struct scheduler *scheduler, const struct job *job,
+                         const struct attempt *attempt, struct event *event)
+{
+    event->job_id = job->id;
+    event->attempt_number = attempt->number;
+    if (attempt->cloud) {
+        event->team = job->spec.team;
+        event->hold = attempt->hold;
+        event->rate = attempt->host_job_id ? 0 : attempt->billing.price;
+        event->cost = MAX(0, attempt->cost - attempt->credit);
+    }
+    scheduler_post(scheduler, event);
 }
 
 void attempt_begin(struct scheduler *scheduler, struct job *job, const struct plan *plan,
@@ -50,16 +76,30 @@ void attempt_begin(struct scheduler *scheduler, struct job *job, const struct pl
 {
     AUTO_ARENA struct arena arena = {0};
     struct attempt draft = draft_attempt(scheduler, job, choice);
-    draft.verdicts = list_verdicts(&arena, plan);
+    draft.verdicts = scheduler->terse ? NULL : list_verdicts(&arena, plan);
     if (choice->pool->target->capacity == CAPACITY_SLOTS)
-        draft.slots = pool_pick_slots(choice->pool, &arena, draft.gpus, job->spec.nodes);
-    scheduler_post(scheduler, &(struct event){.type = EVENT_ATTEMPT_OPENED,
-                                              .job_id = job->id,
-                                              .attempt_number = draft.number,
-                                              .attempt = &draft,
-                                              .team = draft.cloud ? job->spec.team : NULL,
-                                              .hold = draft.hold});
+        draft.slots = slots_pick(
+            choice->pool, &arena,
+            scheduler->baseline || choice->pool->target->first_come ? 0 : scheduler->now_ms,
+            draft.gpus, job);
+    else if (draft.hosts || choice->host)
+        draft.slots = sharing_pick_slot(&arena, choice);
+    post_booking(scheduler, job, &draft,
+                 &(struct event){.type = EVENT_ATTEMPT_OPENED, .attempt = &draft});
     job_attempt(job, draft.number)->launch = LAUNCH_DUE;
+}
+
+void attempt_settle(struct scheduler *scheduler, struct attempt *attempt)
+{
+    if (attempt_open(attempt) || attempt->settled)
+        return;
+    if (attempt->hosts) {
+        sharing_refresh(scheduler, scheduler_pool(scheduler, attempt->target));
+        sharing_keep_warm(scheduler, attempt);
+    }
+    if (!attempt->machines && attempt->launch != LAUNCH_CALLING && !attempt->tenancy.guests)
+        post_booking(scheduler, attempt->job, attempt,
+                     &(struct event){.type = EVENT_ATTEMPT_SETTLED});
 }
 
 void attempt_post(struct scheduler *scheduler, const struct attempt *attempt, struct event *event)
@@ -74,12 +114,19 @@ void attempt_end(struct scheduler *scheduler, struct attempt *attempt, const str
     struct report copy = *report;
     struct event event = {.type = EVENT_ATTEMPT_ENDED, .report = &copy};
     event.cost = egress_cost(attempt->egress_price, report->results_bytes);
-    if (!attempt->cloud && attempt->started_ms) {
+    int64_t rent = 0; /* for what has no machine of its own to be billed by */
+    if ((!attempt->cloud || attempt->host_job_id) && attempt->started_ms) {
         int64_t watched_ms =
             MIN(scheduler->now_ms - attempt->started_ms, attempt->job->spec.time_ms);
-        event.cost += billing_cost(&attempt->billing, report->ran_ms ? report->ran_ms : watched_ms);
+        rent = billing_cost(&attempt->billing,
+                            report->ran_ms && !attempt->cloud ? report->ran_ms : watched_ms);
     }
+    event.cost += rent;
     attempt_post(scheduler, attempt, &event);
+    const struct attempt *host = attempt_host(scheduler->state, attempt);
+    if (host && rent)
+        attempt_post(scheduler, host,
+                     &(struct event){.type = EVENT_ATTEMPT_CREDITED, .cost = rent});
 }
 
 /* One that needs our grant and has none cannot run. Any other must first be seen to stop. */
@@ -89,7 +136,7 @@ void attempt_close(struct scheduler *scheduler, struct attempt *attempt, enum ou
     struct report report = {.outcome = outcome, .reason = reason, .exit_code = UNSET};
     if (!attempt_open(attempt))
         return;
-    if (!attempt->queued && !attempt->started_ms)
+    if (attempt->gated && !attempt->started_ms)
         attempt_end(scheduler, attempt, &report);
     else if (!attempt->stopping_ms)
         attempt_post(scheduler, attempt,
@@ -99,7 +146,7 @@ void attempt_close(struct scheduler *scheduler, struct attempt *attempt, enum ou
 bool attempt_wants_launch(const struct attempt *attempt)
 {
     return attempt->launch == LAUNCH_DUE && attempt_open(attempt) && !attempt->stopping_ms &&
-           !attempt->first_machine && !attempt->checked_in_ms;
+           !attempt->first_machine && !attempt->checked_in_ms && !attempt->host_job_id;
 }
 
 bool attempt_wants_withdrawal(const struct attempt *attempt)
@@ -111,7 +158,7 @@ bool attempt_wants_withdrawal(const struct attempt *attempt)
 bool machine_wants_stop(const struct machine *machine)
 {
     const struct attempt *attempt = machine->attempt;
-    if (!attempt || !attempt_open(attempt) || machine->halted)
+    if (!attempt || !attempt_keeps_machine(attempt) || machine->halted)
         return true;
     if (attempt->machine_known && !text_equal(attempt->machine, machine->name))
         return true; /* a double */

@@ -1,10 +1,15 @@
 /* Marginal cost: what the whole job adds to the bill. */
+#include <math.h>
 #include <sys/param.h>
 
 #include "deciding.h"
 
 /* Far above any real amount, and far enough below INT64_MAX for sums. */
 #define MOST_MONEY 1e16
+
+#define SPOT_WARNING_MS (2 * MINUTE_MS)
+
+enum { MOST_PREEMPTIONS = 3 }; /* that lose work, before a job gives spot up */
 
 static int64_t scale(int64_t price, int64_t quantity, int64_t unit)
 {
@@ -29,7 +34,11 @@ int64_t machine_cost(const struct machine *machine, int64_t now_ms)
     const struct attempt *attempt = machine->attempt;
     if (!attempt || !attempt->cloud)
         return 0;
-    return billing_cost(&attempt->billing, now_ms - machine->born_ms);
+    /* It ended itself at its expiry, unless it was seen after that. */
+    int64_t last_ms = MIN(now_ms, MAX(attempt->expires_ms, machine->listed_ms));
+    if (!attempt->offer && !attempt_open(attempt)) /* slots are paid for only while they are held */
+        last_ms = MIN(last_ms, attempt->ended_ms);
+    return billing_cost(&attempt->billing, last_ms - machine->born_ms);
 }
 
 int64_t attempt_cost(const struct attempt *attempt, int64_t now_ms)
@@ -37,14 +46,52 @@ int64_t attempt_cost(const struct attempt *attempt, int64_t now_ms)
     int64_t cost = attempt->cost;
     EACH(machine, attempt->machines)
         cost += machine_cost(machine, now_ms);
-    if (!attempt->cloud && attempt->started_ms && attempt_open(attempt))
+    if ((!attempt->cloud || attempt->host_job_id) && attempt->started_ms && attempt_open(attempt))
         cost += billing_cost(&attempt->billing, now_ms - attempt->started_ms);
-    return cost;
+    return MAX(0, cost - attempt->credit);
 }
 
-int64_t target_lifetime_ms(const struct target *target, const struct job *job)
+int64_t choice_lifetime_ms(const struct choice *choice, const struct job *job)
 {
-    return target->check_in_ms + job->spec.time_ms + target->grace_ms;
+    const struct target *target = choice->pool->target;
+    return target->check_in_ms + job_time_left_ms(job) + target->grace_ms + choice->reuse_ms;
+}
+
+static bool saves_in_time(const struct pool *pool, const struct job *job)
+{
+    return job->spec.checkpoint &&
+           job->spec.checkpoint_bytes <= SPOT_WARNING_MS * CHECKPOINT_BYTES_PER_MS &&
+           pool->lore->move_ms <= SPOT_WARNING_MS;
+}
+
+/* There must be time to lose this run whole, and still finish on demand. */
+bool spot_suits(const struct pool *pool, const struct job *job, int64_t now_ms)
+{
+    const struct job_spec *spec = &job->spec;
+    int64_t run_ms = pool_start_delay_ms(pool) + job_time_left_ms(job);
+    int64_t setback_ms =
+        saves_in_time(pool, job) ? 2 * pool_start_delay_ms(pool) + pool_move_ms(pool, job) : run_ms;
+    int losses = 0;
+    EACH(attempt, job->attempts)
+        losses += !attempt_open(attempt) && attempt->report->outcome == OUTCOME_PREEMPTED;
+    return (spec->checkpoint || spec->restartable) && !spec->on_demand &&
+           losses < MOST_PREEMPTIONS &&
+           (spec->deadline_ms == UNSET || now_ms + setback_ms + run_ms <= spec->deadline_ms);
+}
+
+/* With preemptions at random, each costs a boot and a move, or else all the work so far. */
+static int64_t expected_spot_cost(const struct choice *choice, const struct job *job,
+                                  int64_t run_ms)
+{
+    const struct pool *pool = choice->pool;
+    double lifetime_ms = (double)pool_spot_lifetime_ms(pool);
+    if (!saves_in_time(pool, job))
+        return billing_cost(&choice->billing,
+                            (int64_t)(lifetime_ms * expm1(MIN(12, (double)run_ms / lifetime_ms))));
+    int64_t setback =
+        billing_cost(&choice->billing, pool_start_delay_ms(pool) + pool_move_ms(pool, job)) +
+        egress_cost(pool->target->egress_price, job->spec.checkpoint_bytes);
+    return billing_cost(&choice->billing, run_ms) + scale(setback, run_ms, (int64_t)lifetime_ms);
 }
 
 static int64_t inputs_cost(const struct scheduler *scheduler, const struct job *job,
@@ -67,19 +114,22 @@ void choice_set_cost(struct choice *choice, const struct scheduler *scheduler,
     const struct target *target = choice->pool->target;
     const struct job_spec *spec = &job->spec;
     bool cloud = target->place.kind == KIND_CLOUD;
-    bool whole = target->capacity == CAPACITY_MACHINES;
+    int64_t units = target->capacity == CAPACITY_MACHINES && choice->offer->price
+                        ? spec->nodes + (spec->odd_gpus > 0)
+                        : job_gpus(job, choice->gpus->count);
     choice->billing = (struct billing){
-        .price = scale(whole ? choice->offer->price : target->price,
-                       spec->nodes * (whole ? 1 : choice->gpus->count), 1),
+        .price = scale(choice->offer->price ? choice->offer->price : target->price, units, 1),
         .step_ms = target->billing_step_ms,
         .minimum_ms = target->billing_minimum_ms,
     };
     int64_t inputs = inputs_cost(scheduler, job, target);
-    int64_t boot_ms = cloud ? target->start_delay_ms : 0;
-    choice->cost = billing_cost(&choice->billing, boot_ms + spec->time_ms) + inputs +
-                   egress_cost(target->egress_price, spec->output_bytes);
-    choice->hold = 0;
-    if (cloud)
-        choice->hold = billing_cost(&choice->billing, target_lifetime_ms(target, job)) + inputs +
-                       egress_cost(target->egress_price, job_max_output(job, scheduler->site));
+    int64_t run_ms = (cloud ? pool_start_delay_ms(choice->pool) : 0) + job_time_left_ms(job);
+    choice->cost = inputs + egress_cost(target->egress_price, spec->output_bytes) +
+                   (choice->offer->spot ? expected_spot_cost(choice, job, run_ms)
+                                        : billing_cost(&choice->billing, run_ms));
+    if (!cloud)
+        return;
+    choice->rate = choice->billing.price;
+    choice->hold = billing_cost(&choice->billing, choice_lifetime_ms(choice, job)) + inputs +
+                   egress_cost(target->egress_price, job_max_output(job, scheduler->site));
 }

@@ -14,29 +14,6 @@ struct turn {
     bool waiting; /* for room in that pool */
 };
 
-/* Whether the time has come. If not, the job is woken then. */
-static bool reached(const struct turn *turn, int64_t when_ms)
-{
-    if (when_ms <= turn->scheduler->now_ms)
-        return true;
-    agenda_wake(&turn->scheduler->agenda, turn->job, when_ms);
-    return false;
-}
-
-static void settle_attempts(const struct turn *turn)
-{
-    EACH(attempt, turn->job->attempts) {
-        if (attempt_open(attempt) || attempt->settled || attempt->machines ||
-            attempt->launch == LAUNCH_CALLING)
-            continue;
-        attempt_post(turn->scheduler, attempt,
-                     &(struct event){.type = EVENT_ATTEMPT_SETTLED,
-                                     .team = attempt->cloud ? turn->job->spec.team : NULL,
-                                     .hold = attempt->hold,
-                                     .cost = attempt->cost});
-    }
-}
-
 /* Returns whether none but `kept` is left open. */
 static bool close_others(const struct turn *turn, const struct attempt *kept, enum outcome outcome,
                          const char *reason)
@@ -64,14 +41,23 @@ static void finish(const struct turn *turn, const struct report *report)
         scheduler_post(turn->scheduler, &event);
 }
 
-/* A job runs once: whatever ends a run ends the job. So does a cancellation at its target. */
+static bool is_resumable(const struct attempt *run)
+{
+    enum outcome outcome = run->report->outcome;
+    return outcome == OUTCOME_CHECKPOINTED || outcome == OUTCOME_PREEMPTED ||
+           outcome == OUTCOME_DISPLACED;
+}
+
+/* What ends a run ends the job, unless the job asked to be resumed. So does an scancel. */
 static const struct attempt *decisive_attempt(const struct job *job)
 {
     const struct attempt *run = job_last_run(job);
-    EACH(attempt, run ? NULL : job->attempts)
+    if (run && (attempt_open(run) || !is_resumable(run)))
+        return attempt_open(run) ? NULL : run;
+    EACH(attempt, run ? run->next : job->attempts)
         if (!attempt_open(attempt) && attempt->report->outcome == OUTCOME_CANCELLED)
             return attempt;
-    return run && !attempt_open(run) ? run : NULL;
+    return NULL;
 }
 
 static struct hint cancellation(const struct job *job)
@@ -79,27 +65,6 @@ static struct hint cancellation(const struct job *job)
     struct hint reason;
     deny(&reason, "cancelled by %s", job->cancelled_by);
     return reason;
-}
-
-static void watch_run(const struct turn *turn, struct attempt *run)
-{
-    struct scheduler *scheduler = turn->scheduler;
-    struct hint reason;
-    deny(&reason, "the job started on %s", run->target);
-    close_others(turn, run, OUTCOME_WITHDRAWN, reason.text);
-    if (turn->job->cancelled_by)
-        attempt_close(scheduler, run, OUTCOME_CANCELLED, cancellation(turn->job).text);
-    if (run->queued)
-        return;
-    /* After an outage, an agent that has been waiting with its results gets to call first. */
-    int64_t patience_ms = scheduler->since_ms + RECONNECT_MS;
-    if (run->stopping_ms && reached(turn, MAX(patience_ms, run->stopping_ms + STOP_GRACE_MS)))
-        attempt_end(scheduler, run, run->report);
-    else if (reached(turn, MAX(patience_ms, run->expires_ms)))
-        attempt_end(scheduler, run,
-                    &(struct report){.outcome = OUTCOME_UNDELIVERED,
-                                     .reason = "its machine expired before the results came back",
-                                     .exit_code = UNSET});
 }
 
 /* Policy is checked again until the moment the job starts. */
@@ -111,11 +76,59 @@ static void review_attempt(const struct turn *turn, struct attempt *attempt)
     struct hint why;
     if (!policy_permits_target(scheduler->policy, scheduler->site, &subject, target, &why)) {
         attempt_close(scheduler, attempt, OUTCOME_WITHDRAWN, why.text);
-    } else if (attempt->check_in_by_ms && reached(turn, attempt->check_in_by_ms)) {
+    } else if (attempt->holding->draining) {
+        attempt_close(scheduler, attempt, OUTCOME_WITHDRAWN, "the target is being drained");
+    } else if (attempt->host_job_id && sharing_host_is_gone(scheduler->state, attempt)) {
+        attempt_close(scheduler, attempt, OUTCOME_WITHDRAWN,
+                      "the machine that it was to share is gone");
+    } else if (attempt->check_in_by_ms &&
+               job_reached(turn->scheduler, turn->job, attempt->check_in_by_ms)) {
         deny(&why, "no machine was ready within %s (check_in)",
              format_duration(attempt->check_in_by_ms - attempt->opened_ms).text);
         attempt_close(scheduler, attempt, OUTCOME_LOST, why.text);
     }
+}
+
+/* An attempt that was open before the run began has lost. One opened since is a move home. */
+static void watch_rivals(const struct turn *turn, const struct attempt *run)
+{
+    EACH(attempt, turn->job->attempts) {
+        struct hint reason;
+        if (attempt == run || !attempt_open(attempt))
+            continue;
+        deny(&reason, "the job started on %s", run->target);
+        if (attempt->opened_ms > run->started_ms && !run->stopping_ms)
+            review_attempt(turn, attempt);
+        else
+            attempt_close(turn->scheduler, attempt, OUTCOME_WITHDRAWN, reason.text);
+    }
+}
+
+static void watch_run(struct turn *turn, struct attempt *run)
+{
+    struct scheduler *scheduler = turn->scheduler;
+    if (turn->job->cancelled_by)
+        attempt_close(scheduler, run, OUTCOME_CANCELLED, cancellation(turn->job).text);
+    watch_rivals(turn, run);
+    if (move_review(scheduler, run))
+        turn->waiting = place_on_core(scheduler, turn->job, &scheduler->plan, turn->asking);
+    if (run->host_job_id && sharing_host_is_gone(scheduler->state, run))
+        scheduler_reported(scheduler, run,
+                           &(struct report){.outcome = OUTCOME_LOST,
+                                            .reason = "its machine is gone",
+                                            .exit_code = UNSET});
+    if (run->queued || !attempt_open(run))
+        return;
+    /* After an outage, an agent that has been waiting with its results gets to call first. */
+    int64_t patience_ms = scheduler->since_ms + RECONNECT_MS;
+    if (run->stopping_ms &&
+        job_reached(turn->scheduler, turn->job, MAX(patience_ms, run->stopping_ms + STOP_GRACE_MS)))
+        attempt_end(scheduler, run, run->report);
+    else if (job_reached(turn->scheduler, turn->job, MAX(patience_ms, run->expires_ms)))
+        attempt_end(scheduler, run,
+                    &(struct report){.outcome = OUTCOME_UNDELIVERED,
+                                     .reason = "its machine expired before the results came back",
+                                     .exit_code = UNSET});
 }
 
 /* The claim is granted only once the job can no longer start anywhere else. */
@@ -125,36 +138,6 @@ static void hand_over(const struct turn *turn, struct attempt *ready)
     deny(&reason, "%s was ready first", ready->target);
     if (close_others(turn, ready, OUTCOME_WITHDRAWN, reason.text))
         attempt_post(turn->scheduler, ready, &(struct event){.type = EVENT_ATTEMPT_STARTED});
-}
-
-static bool has_open(const struct job *job, bool cloud, bool queued)
-{
-    EACH(attempt, job->attempts)
-        if (attempt_open(attempt) && attempt->cloud == cloud && attempt->queued == queued)
-            return true;
-    return false;
-}
-
-/* A job is in at most one queue, and has at most one private and one cloud machine coming. */
-static bool of_use(const struct job *job, const struct choice *choice)
-{
-    const struct target *target = choice->pool->target;
-    return choice->allowed && !has_open(job, false, false) &&
-           !has_open(job, target->place.kind == KIND_CLOUD, target->capacity == CAPACITY_QUEUE);
-}
-
-static void try_kind(struct turn *turn, const struct plan *plan, const struct choice *best)
-{
-    if (best->room == ROOM_NOW && of_use(turn->job, best))
-        attempt_begin(turn->scheduler, turn->job, plan, best);
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct choice *choice = &plan->choices[i];
-        if (choice->pool->target->place.kind != best->pool->target->place.kind ||
-            choice->room == ROOM_NOW || !of_use(turn->job, choice))
-            continue;
-        pool_join_line(choice->pool, turn->job);
-        turn->waiting |= choice->pool == turn->asking;
-    }
 }
 
 /* A job that only the policy or the site stands in the way of waits: both can be reloaded. */
@@ -175,12 +158,10 @@ static void give_up_if_refused(const struct turn *turn)
 static void place(struct turn *turn)
 {
     const struct plan *plan = scheduler_plan(turn->scheduler, turn->job);
-    if (!plan->possible)
+    if (plan->possible)
+        turn->waiting = place_job(turn->scheduler, turn->job, plan, turn->asking);
+    else
         give_up_if_refused(turn);
-    if (plan->core)
-        try_kind(turn, plan, plan->core);
-    if (plan->burst && reached(turn, plan->burst_ms))
-        try_kind(turn, plan, plan->burst);
 }
 
 static void seek_start(struct turn *turn)
@@ -204,8 +185,8 @@ static void advance(struct turn *turn)
     const struct attempt *decisive = decisive_attempt(job);
     if (decisive) {
         finish(turn, decisive->report);
-    } else if (job_last_run(job)) {
-        watch_run(turn, job_last_run(job));
+    } else if (job_run(job)) {
+        watch_run(turn, job_run(job));
     } else if (job->cancelled_by) {
         struct hint reason = cancellation(job);
         finish(turn, &(struct report){
@@ -218,10 +199,12 @@ static void advance(struct turn *turn)
 bool job_decide(struct scheduler *scheduler, struct job *job, const struct pool *asking)
 {
     struct turn turn = {scheduler, job, asking, false};
+    core_leave(job); /* it joins again if it still wants to */
     if (!job->ended_ms)
         advance(&turn);
-    settle_attempts(&turn);
+    EACH(attempt, job->attempts)
+        attempt_settle(scheduler, attempt);
     if (job_settled(job)) /* it may now be forgotten at any time */
-        agenda_remove(&scheduler->agenda, job);
+        heap_remove(&scheduler->agenda, &job->wake);
     return turn.waiting;
 }

@@ -6,44 +6,178 @@
 /* An agent that has lost the broker calls again within this time. */
 #define RECONNECT_MS (30 * SECOND_MS)
 
-/* agenda.c: which job to look at next */
-void agenda_wake(struct agenda *agenda, struct job *job, int64_t wake_ms); /* only ever earlier */
-struct job *agenda_take(struct agenda *agenda, int64_t now_ms);
-int64_t agenda_next_ms(const struct agenda *agenda);
-void agenda_remove(struct agenda *agenda, struct job *job);
+/* A job with no SLA counts as due after this long. */
+#define PATIENCE_MS (12 * HOUR_MS)
+
+#define CHECKPOINT_BYTES_PER_MS 100000 /* a guess at 100 MB/s */
+
+/* heap.c */
+void heap_set(struct heap *heap, struct booking *booking, struct job *job, int64_t at_ms);
+void heap_remove(struct heap *heap, struct booking *booking);
+int64_t heap_first_ms(const struct heap *heap);
+struct job *heap_first(const struct heap *heap);
+size_t heap_list(const struct heap *heap, int64_t until_ms, struct job **jobs, size_t room);
+
+/* lore.c: what history says about targets */
+struct lore *lore_for(struct scheduler *scheduler, const struct target *target);
+void lore_learn(struct scheduler *scheduler, const struct attempt *attempt,
+                const struct event *event);
+int64_t pool_move_ms(const struct pool *pool, const struct job *job);
+int64_t pool_spot_lifetime_ms(const struct pool *pool);
+
+/* runtimes.c: and about how long jobs run */
+void runtimes_count(struct scheduler *scheduler, struct job *job);
+int64_t runtime_expected_ms(const struct scheduler *scheduler, const struct job *job);
+int64_t runtime_left_ms(const struct scheduler *scheduler, const struct job *job);
+json_t *runtimes_write(const struct scheduler *scheduler);
+int runtimes_read(struct scheduler *scheduler, json_t *saved, struct error *err);
+void runtimes_free(struct scheduler *scheduler);
+
+/* usage.c: what each team and user has, for quotas and fair shares */
+struct usage {
+    const char *key;
+    const struct team *team; /* NULL for a user */
+    int64_t gpus;
+    int64_t waiting; /* jobs */
+    double recent;   /* its GPUs, averaged over about a day */
+    int64_t recent_ms;
+    double favour; /* 1 at its fair share or below, less above */
+    UT_hash_handle hh;
+};
+
+struct usage *usage_of_team(struct scheduler *scheduler,
+                            const struct job *job); /* NULL without one */
+struct usage *usage_of_user(struct scheduler *scheduler, const struct job *job);
+void usage_count(struct scheduler *scheduler, struct job *job);
+void usage_configure(struct scheduler *scheduler);
+void usage_weigh(struct scheduler *scheduler);
+bool usage_allows(const struct usage *usage, const struct job *job, int64_t gpus);
 
 /* cost.c */
 int64_t egress_cost(int64_t price_per_gb, int64_t bytes);
 int64_t machine_cost(const struct machine *machine, int64_t now_ms);
-int64_t target_lifetime_ms(const struct target *target, const struct job *job);
+int64_t choice_lifetime_ms(const struct choice *choice, const struct job *job);
 void choice_set_cost(struct choice *choice, const struct scheduler *scheduler,
                      const struct job *job);
+bool spot_suits(const struct pool *pool, const struct job *job, int64_t now_ms);
+
+/* budget.c */
+bool budgets_allow(const struct scheduler *scheduler, const struct team *team,
+                   struct choice *choice);
 
 /* fit.c: whether a target can run a job at all, and on what */
 bool choice_fit(struct choice *choice, const struct scheduler *scheduler, const struct job *job);
+bool node_fits(const struct target *target, const struct offer *offer,
+               const struct gpu_request *gpus, const struct job_spec *spec);
+
+/* sharing.c: several jobs on one rented machine, side by side or one after another */
+void sharing_refresh(const struct scheduler *scheduler, struct pool *pool);
+void sharing_consider(struct choice *choice, struct scheduler *scheduler, const struct job *job);
+bool sharing_may_host(const struct choice *choice, const struct job *job);
+struct slot *sharing_pick_slot(struct arena *arena, const struct choice *choice);
+void sharing_notice(struct scheduler *scheduler, struct attempt *attempt,
+                    const struct event *event);
+void sharing_keep_warm(struct scheduler *scheduler, struct attempt *host);
+bool sharing_host_is_gone(const struct state *state, const struct attempt *guest);
 
 /* pool.c: what a target has free */
+struct shape {
+    int64_t gpus; /* per node */
+    int64_t nodes;
+    int64_t odd_gpus;
+    int64_t total_gpus;
+};
+
 struct pool *pool_new(void);
-void pool_configure(struct pool *pool, struct state *state, struct target *target, size_t index);
+void pool_configure(struct pool *pool, struct scheduler *scheduler, struct target *target,
+                    size_t index);
 bool pool_take_inventory(struct pool *pool, const struct survey *survey); /* true if it differs */
 void pool_free(struct pool *pool);
-bool pool_has_slots(struct pool *pool, int64_t gpus, int64_t nodes);
-struct slot *pool_pick_slots(struct pool *pool, struct arena *arena, int64_t gpus, int64_t nodes);
+void pool_book(struct pool *pool, const struct attempt *attempt); /* as it opens, and as it ends */
+struct offer *pool_offer_of(struct pool *pool, const struct attempt *attempt);
+bool spare_fits(const struct spare *spare, const struct shape *shape);
+void spare_count(struct spare *spare, int64_t free, int64_t nodes);
 enum room pool_room(const struct pool *pool, struct hint *why); /* for any job at all */
 
+/* slots.c. Where `now_ms` is 0, a node is chosen by tightness alone. */
+struct node {
+    uint32_t used;
+    int jobs;
+    int16_t sizes[MOST_GPUS_PER_NODE + 1]; /* how many of them have just so many GPUs */
+    int64_t expected_ms;                   /* their runtimes, added up */
+    int64_t opened_ms;                     /* and their starts */
+};
+
+void slots_book(struct pool *pool, const struct attempt *attempt);
+struct slot *slots_pick(const struct pool *pool, struct arena *arena, int64_t now_ms, int64_t gpus,
+                        const struct job *job);
+int64_t pool_best_node(const struct pool *pool, int64_t now_ms, int64_t gpus,
+                       const struct slot *taken);
+int64_t node_free_gpus(const struct pool *pool, int64_t node);
+double node_tenure_s(const struct pool *pool, int64_t index,
+                     int64_t now_ms); /* grows with how long it will stay busy */
+int64_t lowest_bits(uint64_t mask, int64_t count);
+
+/* line.c: who waits for a target that takes jobs as they come */
 struct waiter {
     struct waiter *prev, *next;
     int64_t job_id;
 };
 
-void pool_join_line(struct pool *pool, struct job *job);
-void pool_leave_line(struct pool *pool, struct waiter *waiter, struct job *job);
+void line_join(struct pool *pool, struct job *job);
+void line_clear(struct pool *pool);
+void line_serve(struct scheduler *scheduler, struct pool *pool);
+
+/* core.c: who gets a core that weir orders */
+void core_join(struct scheduler *scheduler, struct job *job, const struct plan *plan,
+               uint64_t *pools);
+void core_leave(struct job *job);
+void core_free(struct scheduler *scheduler);
+int64_t core_gpus_ahead(const struct scheduler *scheduler, const struct job *job); /* roughly */
+void core_serve(struct scheduler *scheduler, struct pool *pool);
+
+/* ranking.c: and by what measure */
+struct contender {
+    struct group *group;
+    struct job *job;
+    struct shape shape;
+    int64_t due_ms; /* when it would burst, or be late */
+    bool homebound; /* it cannot burst */
+    bool mover;     /* it is running in a cloud */
+    double favour;
+
+    int level; /* a higher one goes first, whatever its worth */
+    double worth;
+    double runtime_s;
+};
+
+bool is_first_come(const struct scheduler *scheduler, const struct pool *pool);
+void rank_contender(const struct scheduler *scheduler, const struct pool *pool,
+                    struct contender *contender);
+void rank_blocked(const struct scheduler *scheduler, const struct pool *pool,
+                  struct contender *contender);
+bool outranks(const struct contender *a, const struct contender *b);
+
+/* Whether one that fits may start. `blocked` is the best that does not fit, or has no job. */
+bool leaves_room(const struct scheduler *scheduler, const struct pool *pool,
+                 const struct contender *contender, const struct contender *blocked);
+
+/* outlook.c: when the core will have room */
+void outlook_free(struct pool *pool);
+
+/* displace.c: whether restartable jobs were stopped to make room for this one */
+bool displace_for(struct scheduler *scheduler, struct job *job, const struct plan *plan);
+
+/* moves.c: a running job that could be better off elsewhere. Returns whether it wants the core. */
+bool move_review(struct scheduler *scheduler, struct attempt *run);
+int64_t move_timeout_ms(const struct scheduler *scheduler, const struct attempt *run);
 
 /* attempts.c: the steps of an attempt */
 void attempt_begin(struct scheduler *scheduler, struct job *job, const struct plan *plan,
                    const struct choice *choice);
 void attempt_post(struct scheduler *scheduler, const struct attempt *attempt, struct event *event);
 void attempt_end(struct scheduler *scheduler, struct attempt *attempt, const struct report *report);
+void attempt_settle(struct scheduler *scheduler, struct attempt *attempt); /* if it can be */
 
 /* Ends it if that is safe, and otherwise asks for it to stop. */
 void attempt_close(struct scheduler *scheduler, struct attempt *attempt, enum outcome outcome,
@@ -51,6 +185,17 @@ void attempt_close(struct scheduler *scheduler, struct attempt *attempt, enum ou
 
 /* scheduler.c */
 void scheduler_wake_all(struct scheduler *scheduler);
+void job_wake(struct scheduler *scheduler, struct job *job,
+              int64_t when_ms); /* only ever earlier */
 
-/* decide.c: moves a job on. Returns whether it still wants room in `asking`, which may be NULL. */
+/* Whether the time has come. If not, the job is woken then. */
+bool job_reached(struct scheduler *scheduler, struct job *job, int64_t when_ms);
+
+/* place.c: finds a job somewhere to run. Each returns whether it still wants room in `asking`. */
+bool place_job(struct scheduler *scheduler, struct job *job, const struct plan *plan,
+               const struct pool *asking);
+bool place_on_core(struct scheduler *scheduler, struct job *job, const struct plan *plan,
+                   const struct pool *asking);
+
+/* decide.c: moves a job on from wherever it stands. `asking` may be NULL. */
 bool job_decide(struct scheduler *scheduler, struct job *job, const struct pool *asking);

@@ -11,7 +11,8 @@ static bool history_fits(const struct job *job, const struct target *target, str
 {
     int losses = 0;
     EACH(attempt, job->attempts) {
-        if (attempt_open(attempt) || strcasecmp(attempt->target, target->place.name) != 0)
+        if (attempt_open(attempt) || attempt->started_ms ||
+            strcasecmp(attempt->target, target->place.name) != 0)
             continue;
         const struct report *report = attempt->report;
         if (report->outcome == OUTCOME_REFUSED)
@@ -84,8 +85,8 @@ static bool time_fits(const struct pool *pool, const struct job *job, struct hin
     return true;
 }
 
-static bool node_fits(const struct target *target, const struct offer *offer,
-                      const struct gpu_request *gpus, const struct job_spec *spec)
+bool node_fits(const struct target *target, const struct offer *offer,
+               const struct gpu_request *gpus, const struct job_spec *spec)
 {
     int64_t gpu_memory = MAX(offer->gpu_memory_bytes, target->gpu_memory_bytes);
     if (gpu_memory <= 0 && spec->gpu_memory_bytes > 0)
@@ -101,8 +102,8 @@ static int64_t count_nodes(const struct choice *choice, const struct job_spec *s
     const struct pool *pool = choice->pool;
     bool typed = choice->gpus->name || spec->gpu_memory_bytes > 0;
     int64_t count = 0;
-    if (pool->target->capacity == CAPACITY_MACHINES)
-        return 1;
+    if (pool->target->capacity != CAPACITY_QUEUE)
+        return choice->offer->count ? choice->offer->count : pool->target->gangs ? MOST_NODES : 1;
     EACH(offer, pool->offers)
         if (node_fits(pool->target, offer, choice->gpus, spec) &&
             (!typed || text_equal(offer->gpus.name, choice->offer->gpus.name)) &&
@@ -111,23 +112,27 @@ static int64_t count_nodes(const struct choice *choice, const struct job_spec *s
     return count;
 }
 
-static bool price_fits(struct choice *choice, const struct policy *policy,
-                       const struct job_spec *spec)
+static bool price_fits(struct choice *choice, const struct policy *policy, const struct job *job)
 {
+    const struct job_spec *spec = &job->spec;
     const struct target *target = choice->pool->target;
     int64_t price = target->price;
     if (target->place.kind != KIND_CLOUD)
         return true;
-    if (target->capacity == CAPACITY_MACHINES)
-        price = choice->offer->price / MAX(1, choice->offer->gpus.count);
+    if (choice->offer->price)
+        price = choice->offer->price /
+                (target->capacity == CAPACITY_MACHINES ? MAX(1, choice->offer->gpus.count) : 1);
     bool over_policy = policy->max_price != UNSET && price > policy->max_price;
     if (over_policy || (spec->max_price != UNSET && price > spec->max_price))
         return deny(&choice->reason, "%s per GPU-hour is over %s max_price of %s",
                     format_money(price).text, over_policy ? "the policy's" : "the job's",
                     format_money(over_policy ? policy->max_price : spec->max_price).text);
-    if (spec->max_cost != UNSET && choice->cost > spec->max_cost)
+    int64_t spent = 0; /* on its earlier runs */
+    EACH(attempt, spec->max_cost == UNSET ? NULL : job->attempts)
+        spent += attempt->cloud && attempt->started_ms ? attempt->cost : 0;
+    if (spec->max_cost != UNSET && spent + choice->cost > spec->max_cost)
         return deny(&choice->reason, "the cost of %s is over the job's max_cost of %s",
-                    format_money(choice->cost).text, format_money(spec->max_cost).text);
+                    format_money(spent + choice->cost).text, format_money(spec->max_cost).text);
     return true;
 }
 
@@ -138,10 +143,14 @@ static void set_availability(struct choice *choice, const struct job_spec *spec,
     bool in_stock = MAX(choice->offer->retry_ms, pool->unknown.retry_ms) <= now_ms;
     choice->idle = in_stock;
     if (capacity == CAPACITY_SLOTS)
-        choice->idle &= pool_has_slots(pool, choice->gpus->count, spec->nodes);
+        choice->idle &= spare_fits(
+            &pool->spare, &(struct shape){choice->gpus->count, spec->nodes, spec->odd_gpus, 0});
     if (capacity == CAPACITY_QUEUE)
         choice->idle &= count_nodes(choice, spec, true) >= spec->nodes;
-    choice->room = choice->idle || (in_stock && capacity == CAPACITY_QUEUE) ? ROOM_NOW : ROOM_NONE;
+    choice->room = choice->idle || (in_stock && capacity == CAPACITY_QUEUE &&
+                                    pool->target->ordering != ORDERING_WEIR)
+                       ? ROOM_NOW
+                       : ROOM_NONE;
     if (!in_stock)
         choice->reason = pool->shortage;
     else if (!choice->idle)
@@ -160,11 +169,11 @@ static bool deny_size(const struct pool *pool, const struct job_spec *spec, stru
     AUTO_ARENA struct arena arena = {0};
     struct word *kinds = NULL;
     int64_t nodes = 0;
-    if (pool->target->capacity == CAPACITY_MACHINES && spec->nodes > 1)
+    if (pool->target->capacity == CAPACITY_MACHINES && spec->nodes > 1 && !pool->target->gangs)
         return deny(why, "it runs jobs of one node only");
     EACH(offer, pool->offers) {
         word_add(&arena, &kinds, format_gpus(offer->gpus.name, offer->gpus.count).text);
-        nodes += offer->count;
+        nodes += offer->spot ? 0 : offer->count;
     }
     deny(why, "it cannot give %" PRId64 " x %s GPUs%s; it has %s", spec->nodes,
          format_gpus(spec->gpus->name, spec->gpus->count).text,
@@ -187,16 +196,16 @@ static bool offer_fits(struct choice *choice, const struct scheduler *scheduler,
     bool unknown = !pool->offers && !pool->surveyed;
     struct choice trial = *choice;
     EACH(offer, unknown ? &pool->unknown : pool->offers) {
-        EACH(gpus, spec->gpus) {
+        EACH(gpus, offer->spot && !spot_suits(pool, job, scheduler->now_ms) ? NULL : spec->gpus) {
             trial.offer = offer;
             trial.gpus = gpus;
             if (!unknown && (!node_fits(pool->target, offer, gpus, spec) ||
-                             count_nodes(&trial, spec, false) < spec->nodes))
+                             count_nodes(&trial, spec, false) < spec->nodes + (spec->odd_gpus > 0)))
                 continue;
             *trial.reason.text = '\0';
             choice_set_cost(&trial, scheduler, job);
             set_availability(&trial, spec, scheduler->now_ms);
-            trial.allowed = price_fits(&trial, scheduler->policy, spec);
+            trial.allowed = price_fits(&trial, scheduler->policy, job);
             if (!choice->offer || better(&trial, choice))
                 *choice = trial;
         }

@@ -7,11 +7,6 @@
 #define LONGEST_BACKOFF_MS (5 * MINUTE_MS)
 #define WITHDRAW_RETRY_MS SECOND_MS
 
-static void wake(struct scheduler *scheduler, struct job *job)
-{
-    agenda_wake(&scheduler->agenda, job, 0);
-}
-
 static struct machine *see_machine(struct scheduler *scheduler, const struct pool *pool,
                                    const char *id, int64_t job_id, int64_t number)
 {
@@ -47,16 +42,10 @@ static void lose_machine(struct scheduler *scheduler, struct machine *machine)
         scheduler_post(scheduler, &event);
 }
 
-static struct offer *offer_of(struct pool *pool, const struct attempt *attempt)
-{
-    struct offer *offer = attempt->offer ? item_find(pool->offers, attempt->offer) : NULL;
-    return offer ? offer : &pool->unknown;
-}
-
 static void back_off(struct scheduler *scheduler, const struct attempt *attempt, const char *reason)
 {
     struct pool *pool = scheduler_pool(scheduler, attempt->target);
-    struct offer *offer = offer_of(pool, attempt);
+    struct offer *offer = pool_offer_of(pool, attempt);
     deny(&pool->shortage, "%s", reason);
     if (offer->retry_ms > scheduler->now_ms) /* launches that fail together count once */
         return;
@@ -71,7 +60,7 @@ void scheduler_launched(struct scheduler *scheduler, struct attempt *attempt,
     struct pool *pool = scheduler_pool(scheduler, attempt->target);
     attempt->launch = LAUNCH_UNKNOWN;
     attempt->launch_ms = scheduler->now_ms;
-    wake(scheduler, attempt->job);
+    job_wake(scheduler, attempt->job, 0);
     /* An earlier call took effect after all. Surveys find whatever this one added. */
     if (attempt->first_machine || (attempt->checked_in_ms && result->answer != LAUNCH_MADE))
         return;
@@ -97,10 +86,11 @@ void scheduler_withdrew(struct scheduler *scheduler, struct attempt *attempt, bo
 enum claim scheduler_claim(struct scheduler *scheduler, struct attempt *attempt,
                            const char *claimant, const char *machine_id)
 {
-    if (!attempt_open(attempt) || attempt->queued)
+    /* A machine that boots for guests alone must still be told from its doubles. */
+    if (!attempt_keeps_machine(attempt) || attempt->queued)
         return CLAIM_REFUSED;
     if (!attempt->claimant) {
-        offer_of(scheduler_pool(scheduler, attempt->target), attempt)->failures = 0;
+        pool_offer_of(scheduler_pool(scheduler, attempt->target), attempt)->failures = 0;
         attempt_post(scheduler, attempt,
                      &(struct event){.type = EVENT_ATTEMPT_CHECKED_IN,
                                      .claimant = claimant,
@@ -115,6 +105,7 @@ enum claim scheduler_claim(struct scheduler *scheduler, struct attempt *attempt,
 void scheduler_reported(struct scheduler *scheduler, struct attempt *attempt,
                         const struct report *report)
 {
+    const struct job_spec *spec = &attempt->job->spec;
     struct report ending = *report;
     bool finished = report->outcome == OUTCOME_EXITED && report->exit_code == 0;
     if (!attempt_open(attempt))
@@ -122,6 +113,11 @@ void scheduler_reported(struct scheduler *scheduler, struct attempt *attempt,
     if (attempt->stopping_ms && !finished) {
         ending.outcome = attempt->report->outcome;
         ending.reason = attempt->report->reason;
+    } else if (report->outcome == OUTCOME_PREEMPTED ||
+               (report->outcome == OUTCOME_LOST && attempt->spot)) {
+        ending.outcome = spec->checkpoint || spec->restartable ? OUTCOME_PREEMPTED : OUTCOME_LOST;
+    } else if (report->outcome == OUTCOME_CHECKPOINTED && !spec->checkpoint) {
+        ending.outcome = OUTCOME_EXITED;
     }
     attempt_end(scheduler, attempt, &ending);
 }
@@ -132,7 +128,7 @@ struct survey *survey_prepare(struct arena *arena, const struct scheduler *sched
     struct survey *survey = arena_alloc(arena, sizeof *survey);
     survey->began_ms = scheduler->now_ms;
     EACH_HELD(attempt, pool->holding) {
-        if (!attempt_open(attempt))
+        if (!attempt_open(attempt) || attempt->host_job_id)
             continue;
         struct watch *watch = arena_alloc(arena, sizeof *watch);
         *watch = (struct watch){
@@ -140,6 +136,8 @@ struct survey *survey_prepare(struct arena *arena, const struct scheduler *sched
             .name = arena_copy(arena, attempt_name(attempt->job->id, attempt->number).text),
             .job_id = attempt->job->id,
             .attempt_number = attempt->number,
+            .asks_checkpoint = attempt->checkpoint_ms != 0,
+            .granted = attempt->queued && attempt->gated && attempt->started_ms,
             .account = arena_copy(arena, attempt->account),
             .max_output_bytes = job_max_output(attempt->job, scheduler->site),
         };
@@ -168,7 +166,9 @@ static void take_sighting(struct scheduler *scheduler, const struct pool *pool,
                     text_or(sighting->note, ""));
     } else if (machine) {
         struct attempt *attempt = machine->attempt;
-        if (attempt && (!attempt->machine_known || text_equal(attempt->machine, machine->name)))
+        if (attempt && attempt->job->id == sighting->job_id &&
+            attempt->number == sighting->attempt_number &&
+            (!attempt->machine_known || text_equal(attempt->machine, machine->name)))
             attempt->farewell = sighting;
         lose_machine(scheduler, machine);
     }
@@ -209,6 +209,8 @@ static void mourn(struct scheduler *scheduler, struct attempt *attempt, const st
         scheduler_reported(scheduler, attempt, &report);
         return;
     }
+    if (report.outcome == OUTCOME_PREEMPTED)
+        report.outcome = OUTCOME_UNAVAILABLE;
     if (report.outcome == OUTCOME_UNAVAILABLE)
         back_off(scheduler, attempt, report.reason);
     else if (report.outcome != OUTCOME_CANCELLED)
@@ -241,13 +243,14 @@ void scheduler_surveyed(struct scheduler *scheduler, struct pool *pool, const st
     bool changed = pool_take_inventory(pool, survey);
     pool->surveyed = true;
     *pool->trouble.text = '\0';
-    pool->line_ms = 0;
+    pool->line_ms = MIN(pool->line_ms, scheduler->now_ms);
     EACH(watch, survey->watches) {
         struct attempt *attempt = watched(scheduler, watch);
-        if (attempt && watch->claimed_on && !attempt->started_ms)
-            attempt_post(
-                scheduler, attempt,
-                &(struct event){.type = EVENT_ATTEMPT_STARTED, .machine_id = watch->claimed_on});
+        if (attempt && watch->claimed_on && !attempt->checked_in_ms)
+            attempt_post(scheduler, attempt,
+                         &(struct event){.type = attempt->gated ? EVENT_ATTEMPT_CHECKED_IN
+                                                                : EVENT_ATTEMPT_STARTED,
+                                         .machine_id = watch->claimed_on});
     }
     EACH(sighting, survey->sightings)
         take_sighting(scheduler, pool, survey, sighting);
@@ -255,8 +258,12 @@ void scheduler_surveyed(struct scheduler *scheduler, struct pool *pool, const st
     EACH(watch, survey->watches)
         if (watched(scheduler, watch))
             conclude(scheduler, pool->target, survey, watch, watched(scheduler, watch));
-    EACH_HELD(attempt, pool->holding)
-        attempt->farewell = NULL;
+    EACH(sighting, survey->sightings) {
+        struct attempt *attempt =
+            state_attempt(scheduler->state, sighting->job_id, sighting->attempt_number);
+        if (attempt)
+            attempt->farewell = NULL;
+    }
     if (changed)
         scheduler_wake_all(scheduler);
 }

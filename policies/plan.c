@@ -9,51 +9,81 @@ static bool is_cloud(const struct choice *choice)
     return choice->pool->target->place.kind == KIND_CLOUD;
 }
 
-static void limit_room(struct choice *choice, const struct scheduler *scheduler,
+/* A machine that could also serve its user's other jobs needs more of the budget, if there is more.
+ */
+static bool affordable(struct choice *choice, struct scheduler *scheduler,
+                       const struct subject *subject)
+{
+    const struct job *job = subject->job;
+    if (sharing_may_host(choice, job) && usage_of_user(scheduler, job)->waiting > 1) {
+        struct choice longer = *choice;
+        longer.reuse_ms = choice->pool->target->reuse_ms;
+        choice_set_cost(&longer, scheduler, job);
+        if (budgets_allow(scheduler, subject->team, &longer))
+            *choice = longer;
+    }
+    return budgets_allow(scheduler, subject->team, choice);
+}
+
+static bool within_quota(struct choice *choice, struct scheduler *scheduler,
+                         const struct subject *subject)
+{
+    const struct team *team = subject->team;
+    int64_t gpus = job_gpus(subject->job, choice->gpus->count);
+    if (!team || team->max_gpus == UNSET ||
+        usage_allows(usage_of_team(scheduler, subject->job), subject->job, gpus))
+        return true;
+    choice->allowed = gpus <= team->max_gpus;
+    return deny(&choice->reason, "%s may have %" PRId64 " GPUs at once (max_gpus)", team->name,
+                team->max_gpus);
+}
+
+static void limit_room(struct choice *choice, struct scheduler *scheduler,
                        const struct subject *subject)
 {
     const struct pool *pool = choice->pool;
-    const struct team *team = subject->team;
     enum room room = pool_room(pool, &choice->reason);
-    if (choice->idle && pool->reserved_for && pool->reserved_for != subject->job->id) {
-        deny(&choice->reason, "its GPUs are being kept for job %" PRId64 ", which is overdue",
-             pool->reserved_for);
+    if (choice->idle && pool->reserved_for && pool->reserved_for != subject->job->id &&
+        scheduler->offered != pool) {
+        deny(&choice->reason, "its GPUs are being kept for job %" PRId64, pool->reserved_for);
         room = ROOM_NONE;
     }
-    if (choice->hold && team && team->budget) {
-        int64_t left = team->budget->monthly -
-                       state_committed(scheduler->state, team->name, scheduler->now_ms);
-        if (choice->hold > left) {
-            deny(&choice->reason, "it could cost %s, and team %s has %s of its budget left",
-                 format_money(choice->hold).text, team->name, format_money(MAX(0, left)).text);
-            room = ROOM_NONE;
-        }
-    }
+    choice->unaffordable = is_cloud(choice) && !affordable(choice, scheduler, subject);
+    if (choice->unaffordable || !within_quota(choice, scheduler, subject))
+        room = ROOM_NONE;
+    if (pool->target->ordering == ORDERING_WEIR && scheduler->offered != pool)
+        room = MIN(room, ROOM_SOON); /* only a pass over all contenders hands it out */
     choice->room = MIN(choice->room, room);
     choice->idle &= room != ROOM_NONE;
 }
 
-/* Starts vary, so leave a little early: a quarter of the delay, and a tenth of the wait or 1 min.
- */
-static int64_t leave_ms(const struct job *job, const struct target *target)
+/* A job leaves early by as much as starts have lately been slow, or stock-outs common. */
+static int64_t leave_ms(const struct scheduler *scheduler, const struct job *job,
+                        const struct pool *pool)
 {
+    const struct lore *lore = pool->lore;
     if (!job->start_by_ms)
         return NEVER;
+    int64_t last_ms = job->start_by_ms - lore->delay_ms;
     int64_t wait_ms = job->start_by_ms - job->submitted_ms;
-    int64_t margin_ms = MAX(target->start_delay_ms / 4, MIN(MINUTE_MS, wait_ms / 10));
-    return job->start_by_ms - target->start_delay_ms - margin_ms;
+    if (scheduler->baseline)
+        return MIN(last_ms, job->submitted_ms + scheduler->baseline->wait_ms(job));
+    int64_t retries_ms = 4 * MAX(lore->delay_ms, MINUTE_MS) * lore->stock_outs_ppm / MICRO;
+    int64_t usual_ms = MAX(lore->delay_ms / 4, MIN(MINUTE_MS, wait_ms / 10));
+    return last_ms - MAX(usual_ms, 2 * lore->spread_ms) - MIN(retries_ms, wait_ms / 2);
 }
 
 static bool in_time(const struct choice *choice, const struct job *job, int64_t now_ms)
 {
-    return !job->start_by_ms || now_ms + choice->pool->target->start_delay_ms <= job->start_by_ms;
+    return !job->start_by_ms || now_ms + pool_start_delay_ms(choice->pool) <= job->start_by_ms;
 }
 
 /* Higher is better. Among equals the cheaper wins. */
 static int merit(const struct choice *choice, const struct job *job, int64_t now_ms)
 {
     bool prompt = is_cloud(choice) ? in_time(choice, job, now_ms) : choice->idle;
-    return 2 * (choice->room != ROOM_NONE) + prompt;
+    bool offered = choice->room == ROOM_NOW && choice->pool->target->ordering == ORDERING_WEIR;
+    return 4 * offered + 2 * (choice->room != ROOM_NONE) + prompt;
 }
 
 static void prefer(const struct choice **best, const struct choice *choice, const struct job *job,
@@ -71,8 +101,9 @@ static int64_t burst_ms(const struct plan *plan, const struct job *job)
     if (!plan->core) /* there is nothing to wait for */
         return job->submitted_ms;
     /* However tight the SLA, a core with idle GPUs gets the time it needs to start the job. */
+    const struct attempt *last = job_last_run(job);
     int64_t core_ms = plan->core->idle ? plan->core->pool->target->start_delay_ms : 0;
-    return MAX(plan->burst->leave_ms, job->submitted_ms + core_ms);
+    return MAX(plan->burst->leave_ms, (last ? last->ended_ms : job->submitted_ms) + core_ms);
 }
 
 const struct plan *scheduler_plan(struct scheduler *scheduler, const struct job *job)
@@ -90,9 +121,11 @@ const struct plan *scheduler_plan(struct scheduler *scheduler, const struct job 
                           choice_fit(choice, scheduler, job);
         if (!choice->allowed)
             continue;
+        choice->leave_ms = leave_ms(scheduler, job, choice->pool);
+        sharing_consider(choice, scheduler, job);
         limit_room(choice, scheduler, &subject);
-        choice->leave_ms = leave_ms(job, target);
-        prefer(is_cloud(choice) ? &plan->burst : &plan->core, choice, job, scheduler->now_ms);
+        if (choice->allowed)
+            prefer(is_cloud(choice) ? &plan->burst : &plan->core, choice, job, scheduler->now_ms);
     }
     plan->possible = plan->core || plan->burst;
     plan->burst_ms = burst_ms(plan, job);

@@ -71,7 +71,7 @@ static const struct field trigger_fields[] = {
     FIELD("dataset", datasets, type_words, "it uses one of these", .flags = NOT_EMPTY),
     FIELD("team", teams, type_words, "it belongs to one of these", .flags = NOT_EMPTY),
     FIELD("user", users, type_words, "one of these submitted it", .flags = NOT_EMPTY),
-    FIELD("tier", tiers, type_words, "it has one of these", .flags = NOT_EMPTY),
+    FIELD("tier", tiers, type_words, "it has one of these, or none", .flags = NOT_EMPTY),
     FIELD("target", targets, type_words, "the target is one of these", .flags = NOT_EMPTY),
     FIELD("target_kind", target_kind, type_kind, "the target is of this kind"),
     FIELD("target_country", target_countries, type_countries,
@@ -106,7 +106,9 @@ static const struct type type_tiers = NAMED_TYPE(RECORD, type_tier);
 #define RECORD struct budget
 static const struct field budget_fields[] = {
     FIELD("monthly", monthly, type_money, "hard limit on cloud spending per calendar month (UTC)",
-          .flags = REQUIRED),
+          .flags = OPTIONAL),
+    FIELD("hourly", hourly, type_money,
+          "hard limit on what its cloud machines together cost per hour", .flags = OPTIONAL),
     {0},
 };
 static const struct type type_budget = RECORD_TYPE(RECORD, budget_fields);
@@ -117,7 +119,13 @@ static const struct type to_budget = POINTER_TYPE(type_budget);
 static const struct field team_fields[] = {
     FIELD("members", members, type_words, "user names, and group:NAME for unix groups"),
     FIELD("min_class", min_class, type_name, "a class that all of its jobs have"),
-    FIELD("budget", budget, to_budget, "its cloud budget"),
+    FIELD("budget", budget, to_budget, "its cloud budget", .flags = NOT_EMPTY),
+    FIELD("max_gpus", max_gpus, type_count, "the most GPUs that it has at once, on all targets",
+          .flags = OPTIONAL),
+    FIELD("share", share, type_count, "its weight in sharing a core that weir orders", "1",
+          POSITIVE, 1000000),
+    FIELD("max_priority", max_priority, type_count,
+          "the highest priority that its jobs may ask for", "100"),
     {0},
 };
 static const struct type type_team = RECORD_TYPE(RECORD, team_fields);
@@ -168,6 +176,7 @@ static const struct field policy_fields[] = {
     FIELD("default_tier", default_tier, type_name, "for jobs that state no SLA"),
     FIELD("max_price", max_price, type_money, "the most to pay a cloud per GPU-hour",
           .flags = OPTIONAL),
+    FIELD("budget", budget, to_budget, "the whole site's cloud budget", .flags = NOT_EMPTY),
     FIELD("teams", teams, type_teams, "by name"),
     FIELD("tests", tests, type_tests, "placements that must hold"),
     {0},

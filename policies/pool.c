@@ -1,6 +1,6 @@
-/* What a target has free, and who is in line for it. */
+/* What a target has free. */
 #include <inttypes.h>
-#include <utlist.h>
+#include <sys/param.h>
 
 #include "deciding.h"
 
@@ -12,26 +12,87 @@ struct pool *pool_new(void)
     return xalloc(sizeof(struct pool));
 }
 
-static void clear_line(struct pool *pool)
+void spare_count(struct spare *spare, int64_t free, int64_t nodes)
 {
-    while (pool->line)
-        pool_leave_line(pool, pool->line, NULL);
-    pool->reserved_for = 0;
+    free = MIN(MAX(0, free), MOST_GPUS_PER_NODE);
+    spare->nodes[free] += nodes;
+    spare->gpus += nodes * free;
 }
 
-void pool_configure(struct pool *pool, struct state *state, struct target *target, size_t index)
+static void recount(struct pool *pool)
+{
+    bool queue = pool->target->capacity == CAPACITY_QUEUE;
+    pool->spare = (struct spare){0};
+    EACH(offer, pool->offers) {
+        if (offer->spot)
+            continue;
+        spare_count(&pool->spare, queue ? offer->free_gpus : offer->gpus.count, offer->count);
+        pool->spare.total_gpus += offer->count * offer->gpus.count;
+        pool->spare.width = MIN(MAX(pool->spare.width, offer->gpus.count), MOST_GPUS_PER_NODE);
+    }
+}
+
+/* Slurm will choose the nodes. Until a survey shows which, the tightest are taken to be used. */
+static void book_released(struct pool *pool, const struct attempt *attempt)
+{
+    for (int64_t left = attempt->job->spec.nodes; left > 0;) {
+        struct offer *tightest = NULL;
+        EACH(offer, pool->offers)
+            if (offer->count && offer->free_gpus >= attempt->gpus &&
+                gpu_type_matches(offer->gpus.name, attempt->gpu_type) &&
+                (!tightest || offer->free_gpus < tightest->free_gpus))
+                tightest = offer;
+        if (!tightest)
+            break;
+        struct offer *taken =
+            memcpy(arena_alloc(&pool->inventory, sizeof *taken), tightest, sizeof *taken);
+        taken->count = MIN(left, tightest->count);
+        taken->free_gpus -= attempt->gpus;
+        tightest->count -= taken->count;
+        tightest->next = taken;
+        left -= taken->count;
+    }
+    recount(pool);
+}
+
+void pool_book(struct pool *pool, const struct attempt *attempt)
+{
+    if (pool->nodes)
+        slots_book(pool, attempt);
+    else if (pool->target->ordering == ORDERING_WEIR && attempt_open(attempt) &&
+             !attempt->checked_in_ms)
+        book_released(pool, attempt);
+}
+
+static void book_all(struct pool *pool)
+{
+    recount(pool);
+    if (!pool->nodes && pool->target->ordering != ORDERING_WEIR)
+        return;
+    EACH_HELD(attempt, pool->holding)
+        if (attempt_open(attempt))
+            pool_book(pool, attempt);
+}
+
+void pool_configure(struct pool *pool, struct scheduler *scheduler, struct target *target,
+                    size_t index)
 {
     pool->target = target;
-    pool->holding = state_holding(state, target->place.name);
+    pool->holding = state_holding(scheduler->state, target->place.name);
     pool->index = index;
-    if (target->capacity != CAPACITY_QUEUE)
-        pool->offers = target->offers;
-    free(pool->used);
-    pool->used = NULL;
+    pool->lore = lore_for(scheduler, target);
+    pool->tenancy_version = UNSET;
+    pool->reserved_for = 0;
+    line_clear(pool);
+    outlook_free(pool);
+    if (target->capacity == CAPACITY_QUEUE)
+        return;
+    pool->offers = target->offers;
+    free(pool->nodes);
+    pool->nodes = NULL;
     if (target->capacity == CAPACITY_SLOTS)
-        pool->used = xalloc((size_t)pool->offers->count * sizeof *pool->used);
-    pool->used_version = UNSET;
-    clear_line(pool);
+        pool->nodes = xalloc((size_t)pool->offers->count * sizeof *pool->nodes);
+    book_all(pool);
 }
 
 /* Changes with what the nodes are, and not with how busy they are. */
@@ -65,73 +126,38 @@ bool pool_take_inventory(struct pool *pool, const struct survey *survey)
         copy->next = NULL;
         tail = &copy->next;
     }
+    book_all(pool);
     return fingerprint(pool) != before;
 }
 
 void pool_free(struct pool *pool)
 {
-    clear_line(pool);
+    line_clear(pool);
+    outlook_free(pool);
     arena_free(&pool->inventory);
-    free(pool->used);
+    free(pool->nodes);
     free(pool);
 }
 
-static void count_used(struct pool *pool)
+struct offer *pool_offer_of(struct pool *pool, const struct attempt *attempt)
 {
-    if (pool->used_version == pool->holding->version)
-        return;
-    pool->used_version = pool->holding->version;
-    memset(pool->used, 0, (size_t)pool->offers->count * sizeof *pool->used);
-    EACH_HELD(attempt, pool->holding)
-        EACH(slot, attempt_open(attempt) ? attempt->slots : NULL)
-            if (slot->node < pool->offers->count) /* a reload may have taken the node away */
-                pool->used[slot->node] |= (uint32_t)slot->mask;
+    EACH(offer, attempt->queued ? NULL : pool->offers)
+        if (offer->spot == attempt->spot && text_equal(offer->name, attempt->offer))
+            return offer;
+    return &pool->unknown;
 }
 
-static uint64_t free_mask(const struct pool *pool, int64_t node)
+bool spare_fits(const struct spare *spare, const struct shape *shape)
 {
-    return ((UINT64_C(1) << pool->offers->gpus.count) - 1) & ~(uint64_t)pool->used[node];
-}
-
-static int64_t free_gpus(const struct pool *pool, int64_t node)
-{
-    return __builtin_popcountll(free_mask(pool, node));
-}
-
-bool pool_has_slots(struct pool *pool, int64_t gpus, int64_t nodes)
-{
-    count_used(pool);
-    for (int64_t node = 0; node < pool->offers->count && nodes > 0; node++)
-        nodes -= free_gpus(pool, node) >= gpus;
-    return nodes == 0;
-}
-
-static int64_t lowest_bits(uint64_t mask, int64_t count)
-{
-    uint64_t rest = mask;
-    while (count-- > 0)
-        rest &= rest - 1;
-    return (int64_t)(mask ^ rest);
-}
-
-/* The tightest nodes first, which keeps whole ones free for large jobs. */
-struct slot *pool_pick_slots(struct pool *pool, struct arena *arena, int64_t gpus, int64_t nodes)
-{
-    struct slot *slots = NULL;
-    struct slot **tail = &slots;
-    count_used(pool);
-    for (int64_t spare = gpus; spare <= pool->offers->gpus.count; spare++) {
-        for (int64_t node = 0; node < pool->offers->count && nodes > 0; node++) {
-            if (free_gpus(pool, node) != spare)
-                continue;
-            *tail = arena_alloc(arena, sizeof **tail);
-            (*tail)->node = node;
-            (*tail)->mask = lowest_bits(free_mask(pool, node), gpus);
-            tail = &(*tail)->next;
-            nodes--;
-        }
-    }
-    return slots;
+    int64_t roomy = 0;
+    int64_t free = spare->width;
+    for (; free >= shape->gpus; free--)
+        roomy += spare->nodes[free];
+    if (roomy < shape->nodes || !shape->odd_gpus)
+        return roomy >= shape->nodes;
+    for (; free >= shape->odd_gpus; free--)
+        roomy += spare->nodes[free];
+    return roomy > shape->nodes;
 }
 
 enum room pool_room(const struct pool *pool, struct hint *why)
@@ -141,29 +167,15 @@ enum room pool_room(const struct pool *pool, struct hint *why)
         deny(why, "unreachable: %s", pool->trouble.text);
         return ROOM_NONE;
     }
+    if (pool->holding->draining) {
+        deny(why, "it is being drained");
+        return ROOM_NONE;
+    }
     if (max_jobs && pool->holding->open >= max_jobs) {
         deny(why, "it has its max_jobs of %" PRId64, max_jobs);
         return ROOM_NONE;
     }
-    return pool->surveyed && pool->holding->unplaced < MOST_UNPLACED ? ROOM_NOW : ROOM_SOON;
-}
-
-void pool_join_line(struct pool *pool, struct job *job)
-{
-    uint64_t *word = &job->waits_on[pool->index / 64];
-    uint64_t bit = UINT64_C(1) << pool->index % 64;
-    if (*word & bit)
-        return;
-    struct waiter *waiter = xalloc(sizeof *waiter);
-    waiter->job_id = job->id;
-    DL_APPEND(pool->line, waiter);
-    *word |= bit;
-}
-
-void pool_leave_line(struct pool *pool, struct waiter *waiter, struct job *job)
-{
-    if (job)
-        job->waits_on[pool->index / 64] &= ~(UINT64_C(1) << pool->index % 64);
-    DL_DELETE(pool->line, waiter);
-    free(waiter);
+    bool certain = pool->nodes && pool->target->place.kind == KIND_PRIVATE; /* of its launches */
+    return pool->surveyed && (certain || pool->holding->unplaced < MOST_UNPLACED) ? ROOM_NOW
+                                                                                  : ROOM_SOON;
 }

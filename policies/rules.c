@@ -111,7 +111,8 @@ static bool applies(const struct trigger *when, const struct policy *policy,
     const struct job *job = subject->job;
     return (!when->target_kind || when->target_kind == place->kind) &&
            names(when->targets, place->name) && names(when->teams, job->spec.team) &&
-           names(when->users, job->user) && names(when->tiers, job->spec.tier) &&
+           names(when->users, job->user) &&
+           (!job->spec.tier || names(when->tiers, job->spec.tier)) &&
            names_class(when->classes, policy, subject->classes) &&
            names_dataset(when->datasets, job) &&
            (countries_empty(&when->target_countries) || !place->country ||

@@ -1,14 +1,12 @@
 /* The order in which jobs get their decisions. */
 #include <sys/param.h>
-#include <utlist.h>
 
 #include "deciding.h"
 
-/* Bounds on one run, so that a long queue never holds up the caller. */
-enum { MOST_DECISIONS = 1000, MOST_PASSED_OVER = 200 };
+/* A bound on one run, so that a long queue never holds up the caller. */
+enum { MOST_DECISIONS = 1000 };
 
-/* A job with no SLA counts as overdue after this long. */
-#define PATIENCE_MS (12 * HOUR_MS)
+enum { RECENT_ARRIVALS = 1000 };
 
 struct pool *scheduler_pool(const struct scheduler *scheduler, const char *target)
 {
@@ -39,11 +37,17 @@ int scheduler_check_site(const struct state *state, const struct site *site, str
     return 0;
 }
 
+void job_wake(struct scheduler *scheduler, struct job *job, int64_t when_ms)
+{
+    if (when_ms != NEVER && (!job->wake.place || when_ms < job->wake.at_ms))
+        heap_set(&scheduler->agenda, &job->wake, job, when_ms);
+}
+
 void scheduler_wake_all(struct scheduler *scheduler)
 {
     EACH_HASHED(job, scheduler->state->jobs)
         if (!job_settled(job))
-            agenda_wake(&scheduler->agenda, job, 0);
+            job_wake(scheduler, job, 0);
 }
 
 /* A target that stays keeps what has been learned about it. */
@@ -73,14 +77,18 @@ void scheduler_configure(struct scheduler *scheduler, const struct site *site,
         scheduler->since_ms = scheduler->now_ms;
     EACH_TARGET(target, site) {
         struct pool *pool = take_pool(old, old_count, target);
-        pool_configure(pool, scheduler->state, target, scheduler->pool_count);
+        pool_configure(pool, scheduler, target, scheduler->pool_count);
         scheduler->pools[scheduler->pool_count++] = pool;
     }
     for (size_t i = 0; i < old_count; i++)
         if (old[i])
             pool_free(old[i]);
-    EACH_HASHED(job, scheduler->state->jobs)
+    EACH_HASHED(job, scheduler->state->jobs) {
+        core_leave(job);
+        runtimes_count(scheduler, job);
         memset(job->waits_on, 0, sizeof job->waits_on);
+    }
+    usage_configure(scheduler);
     scheduler_wake_all(scheduler);
 }
 
@@ -88,7 +96,43 @@ void scheduler_free(struct scheduler *scheduler)
 {
     for (size_t i = 0; i < scheduler->pool_count; i++)
         pool_free(scheduler->pools[i]);
-    free(scheduler->agenda.jobs);
+    free(scheduler->agenda.items);
+    free(scheduler->contenders);
+    core_free(scheduler);
+    runtimes_free(scheduler);
+    HASH_CLEAR(hh, scheduler->usage);
+    arena_free(&scheduler->arena);
+}
+
+bool job_reached(struct scheduler *scheduler, struct job *job, int64_t when_ms)
+{
+    if (when_ms <= scheduler->now_ms)
+        return true;
+    job_wake(scheduler, job, when_ms);
+    return false;
+}
+
+static void notice_attempt(struct scheduler *scheduler, struct attempt *attempt,
+                           const struct event *event)
+{
+    struct pool *pool = scheduler_pool(scheduler, attempt->target);
+    if (event->type == EVENT_ATTEMPT_OPENED || event->type == EVENT_ATTEMPT_ENDED)
+        pool_book(pool, attempt);
+    if (event->type == EVENT_ATTEMPT_ENDED ||
+        ((event->type == EVENT_MACHINE_SEEN || event->type == EVENT_ATTEMPT_CHECKED_IN) &&
+         pool->choked))
+        pool->line_ms = 0;
+    if (event->type == EVENT_ATTEMPT_STARTED) {
+        attempt->job->last_called = false;
+        attempt->job->hold_off_ms = 0;
+    }
+    /* Money that was held is free again, for whichever cloud a job waits on. */
+    for (size_t i = 0;
+         event->type == EVENT_ATTEMPT_SETTLED && event->hold && i < scheduler->pool_count; i++)
+        if (scheduler->pools[i]->line)
+            scheduler->pools[i]->line_ms = 0;
+    lore_learn(scheduler, attempt, event);
+    sharing_notice(scheduler, attempt, event);
 }
 
 void scheduler_post(struct scheduler *scheduler, struct event *event)
@@ -99,66 +143,53 @@ void scheduler_post(struct scheduler *scheduler, struct event *event)
         scheduler->record(scheduler->context, event);
     state_apply(scheduler->state, event);
     struct job *job = state_job(scheduler->state, event->job_id);
-    if (job)
-        agenda_wake(&scheduler->agenda, job, 0);
-}
-
-static bool overdue(const struct job *job, int64_t now_ms)
-{
-    return now_ms >= (job->start_by_ms ? job->start_by_ms : job->submitted_ms + PATIENCE_MS);
-}
-
-/* Oldest first. A job that fits may overtake one that does not, until that one is overdue. */
-static void serve_line(struct scheduler *scheduler, struct pool *pool)
-{
-    struct waiter *waiter, *next;
-    struct hint ignored;
-    int passed_over = 0;
-    int served = 0;
-    pool->reserved_for = 0;
-    pool->line_ms = NEVER;
-    DL_FOREACH_SAFE(pool->line, waiter, next) {
-        struct job *job = state_job(scheduler->state, waiter->job_id);
-        if (pool_room(pool, &ignored) != ROOM_NOW || passed_over == MOST_PASSED_OVER)
-            break;
-        if (++served > MOST_DECISIONS) {
-            pool->line_ms = 0;
-            break;
-        }
-        if (!job || !job_decide(scheduler, job, pool)) {
-            pool_leave_line(pool, waiter, job);
-        } else if (pool->target->capacity == CAPACITY_SLOTS &&
-                   pool->target->place.kind == KIND_PRIVATE && overdue(job, scheduler->now_ms)) {
-            pool->reserved_for = job->id;
-            break;
-        } else {
-            passed_over++;
-        }
+    struct attempt *attempt = job ? job_attempt(job, event->attempt_number) : NULL;
+    if (event->type == EVENT_SITE_FROZEN || event->type == EVENT_TARGET_DRAINED)
+        scheduler_wake_all(scheduler);
+    if (!job)
+        return;
+    job_wake(scheduler, job, 0);
+    if (event->type == EVENT_JOB_SUBMITTED) {
+        scheduler->arrivals = MIN(scheduler->arrivals + 1, RECENT_ARRIVALS);
+        scheduler->movable_share +=
+            (job->spec.checkpoint - scheduler->movable_share) / (double)scheduler->arrivals;
     }
-    pool->line_version = pool->holding->version;
+    usage_count(scheduler, job);
+    runtimes_count(scheduler, job);
+    if (attempt)
+        notice_attempt(scheduler, attempt, event);
 }
 
-static int64_t line_due_ms(const struct pool *pool)
-{
-    return pool->line_version == pool->holding->version ? pool->line_ms : 0;
-}
-
+/* Those who have waited come before newcomers. */
 static void serve_lines(struct scheduler *scheduler)
 {
-    for (size_t i = 0; i < scheduler->pool_count; i++)
-        if (line_due_ms(scheduler->pools[i]) <= scheduler->now_ms)
-            serve_line(scheduler, scheduler->pools[i]);
+    for (size_t i = 0; i < scheduler->pool_count; i++) {
+        struct pool *pool = scheduler->pools[i];
+        if (pool->line_ms > scheduler->now_ms)
+            continue;
+        pool->line_ms = NEVER;
+        (pool->target->ordering == ORDERING_WEIR ? core_serve : line_serve)(scheduler, pool);
+    }
 }
 
 int64_t scheduler_run(struct scheduler *scheduler)
 {
-    struct job *job;
-    serve_lines(scheduler); /* those who have waited come before newcomers */
-    for (int i = 0;
-         i < MOST_DECISIONS && (job = agenda_take(&scheduler->agenda, scheduler->now_ms)); i++)
+    int64_t next_ms = NEVER;
+    for (int i = 0; i < MOST_DECISIONS; i++) {
+        /* A pass is held back until all that this moment brings is known, or a job is about to
+         * leave. */
+        if (heap_first_ms(&scheduler->agenda) > 0)
+            serve_lines(scheduler);
+        if (heap_first_ms(&scheduler->agenda) > scheduler->now_ms)
+            break;
+        struct job *job = heap_first(&scheduler->agenda);
+        heap_remove(&scheduler->agenda, &job->wake);
         job_decide(scheduler, job, NULL);
-    int64_t next_ms = agenda_next_ms(&scheduler->agenda);
-    for (size_t i = 0; i < scheduler->pool_count; i++)
-        next_ms = MIN(next_ms, line_due_ms(scheduler->pools[i]));
-    return next_ms;
+    }
+    serve_lines(scheduler);
+    for (size_t i = 0; i < scheduler->pool_count; i++) {
+        sharing_refresh(scheduler, scheduler->pools[i]);
+        next_ms = MIN(next_ms, scheduler->pools[i]->line_ms);
+    }
+    return MIN(next_ms, heap_first_ms(&scheduler->agenda));
 }

@@ -15,7 +15,8 @@ struct agent;
  */
 struct link {
     enum link_result (*claim)(struct agent *agent); /* sets the order */
-    enum link_result (*fetch_bundle)(struct agent *agent, int fd);
+    enum link_result (*fetch)(struct agent *agent, const char *object,
+                              int fd); /* what the file lacks */
 
     /* Brings the broker's copy of the object up to `size` bytes of the file. */
     enum link_result (*send)(struct agent *agent, const char *object, int fd, int64_t size);
@@ -37,11 +38,13 @@ struct agent {
     int64_t log_sent;
     int64_t results_sent;
     atomic_bool told_to_stop;
+    atomic_bool asked_for_checkpoint;
+    bool warned;          /* SIGUSR1 came: the machine is about to be taken back */
     int64_t signalled_ms; /* when SIGTERM came */
 
     const char *folder;
     int log_fd;
-    json_t *sent_along; /* the workdir's files as they came */
+    json_t *sent_along; /* the workdir's files as they were after setup */
 };
 
 /* How the job ended, in the words of a report. */
@@ -52,6 +55,7 @@ struct ending {
     int64_t ran_ms;
     int64_t results_bytes;
     struct label results_sha256;
+    struct error shortfall; /* what is not in the results, if anything */
 };
 
 const char *ticket_text(const struct agent *agent, const char *key);
@@ -62,10 +66,22 @@ char *agent_path(struct agent *agent, const char *name); /* in the job's folder 
 /* Waits, but no longer than until a child ends or a signal comes. */
 void agent_pause(struct agent *agent, int64_t ms);
 
+/* main.c: runs the ticket's attempt and returns the exit code for it. */
+int agent_serve(struct agent *agent);
+
+/* host.c: the same, on a machine that may be given further attempts. */
+int agent_host(struct agent *agent);
+enum link_result broker_list_guests(struct agent *agent, json_t **tickets);
+
 /* workspace.c */
 int workspace_create(struct agent *agent, struct error *err);
 int workspace_fill(struct agent *agent, struct error *err);
-int workspace_pack(struct agent *agent, struct ending *ending, struct error *err);
+int workspace_begin(struct agent *agent, struct error *err); /* after setup */
+int run_tool(const struct agent *agent, const char *const *argv, struct error *err);
+
+/* results.c */
+void results_remember(struct agent *agent);
+void results_pack(struct agent *agent, struct ending *ending, bool with_checkpoint);
 
 /* run.c */
 void run_job(struct agent *agent, struct ending *ending);

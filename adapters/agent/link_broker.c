@@ -51,11 +51,15 @@ static int append(void *fd, const char *data, size_t size)
     return file_write_at(*(int *)fd, data, size, lseek(*(int *)fd, 0, SEEK_END));
 }
 
-static enum link_result fetch_bundle(struct agent *agent, int fd)
+enum link_result broker_list_guests(struct agent *agent, json_t **tickets)
 {
-    AUTO_FREE char *object =
-        xformat(AGENT_BUNDLE "?offset=%" PRId64, (int64_t)lseek(fd, 0, SEEK_END));
-    return ask(agent, object, &(struct http_request){.sink = append, .sink_context = &fd}, NULL);
+    return ask(agent, AGENT_GUESTS, &(struct http_request){0}, tickets);
+}
+
+static enum link_result fetch(struct agent *agent, const char *object, int fd)
+{
+    AUTO_FREE char *path = xformat("%s?offset=%" PRId64, object, (int64_t)lseek(fd, 0, SEEK_END));
+    return ask(agent, path, &(struct http_request){.sink = append, .sink_context = &fd}, NULL);
 }
 
 /* Each answer says how much the broker has, so a piece that it lost is sent again. */
@@ -79,6 +83,7 @@ static enum link_result send_object(struct agent *agent, const char *object, int
         *sent = json_integer_value(json_object_get(answer, "size"));
         if (json_is_true(json_object_get(answer, "stop")))
             agent->told_to_stop = true;
+        agent->asked_for_checkpoint = json_is_true(json_object_get(answer, "checkpoint"));
     } while (*sent < size);
     return LINK_DONE;
 }
@@ -90,4 +95,4 @@ static enum link_result report(struct agent *agent, const char *text)
     return ask(agent, AGENT_REPORT, &request, NULL);
 }
 
-const struct link link_broker = {claim, fetch_bundle, send_object, report};
+const struct link link_broker = {claim, fetch, send_object, report};

@@ -20,21 +20,27 @@ static enum link_result failed(struct agent *agent, const char *object)
     return final ? LINK_REFUSED : LINK_AGAIN;
 }
 
+/* A job that is moving in claims first, and gets its order once its checkpoint is here. */
 static enum link_result claim(struct agent *agent)
 {
+    static bool claimed;
     AUTO_FREE char *order = path_of(agent, AGENT_ORDER);
     AUTO_FREE char *link = path_of(agent, AGENT_CLAIM);
-    if (!agent->order && !(agent->order = json_load_file(order, 0, NULL)))
-        return failed(agent, AGENT_ORDER);
-    return symlink(agent->machine, link) < 0 ? failed(agent, AGENT_CLAIM) : LINK_DONE;
+    AUTO_FREE char *folder = path_of(agent, "");
+    if (!claimed && symlink(agent->machine, link) < 0)
+        return failed(agent, AGENT_CLAIM);
+    claimed = true;
+    AUTO_CLOSE int fresh = open(folder, O_RDONLY | O_CLOEXEC); /* makes NFS look again */
+    if ((agent->order = json_load_file(order, 0, NULL)))
+        return LINK_DONE;
+    return failed(agent, AGENT_ORDER) == LINK_REFUSED && fresh < 0 ? LINK_REFUSED : LINK_AGAIN;
 }
 
-static enum link_result fetch_bundle(struct agent *agent, int fd)
+static enum link_result fetch(struct agent *agent, const char *object, int fd)
 {
-    AUTO_FREE char *path = path_of(agent, AGENT_BUNDLE);
+    AUTO_FREE char *path = path_of(agent, object);
     AUTO_CLOSE int from = open(path, O_RDONLY | O_CLOEXEC);
-    return from < 0 || file_copy_rest(from, fd, INT64_MAX) < 0 ? failed(agent, AGENT_BUNDLE)
-                                                               : LINK_DONE;
+    return from < 0 || file_copy_rest(from, fd, INT64_MAX) < 0 ? failed(agent, object) : LINK_DONE;
 }
 
 static enum link_result send_object(struct agent *agent, const char *object, int fd, int64_t size)
@@ -45,6 +51,8 @@ static enum link_result send_object(struct agent *agent, const char *object, int
         return failed(agent, object);
     if (text_equal(object, AGENT_LOG))
         agent->log_sent = size;
+    AUTO_FREE char *request = path_of(agent, AGENT_CHECKPOINT);
+    agent->asked_for_checkpoint = access(request, F_OK) == 0;
     return LINK_DONE;
 }
 
@@ -56,4 +64,4 @@ static enum link_result report(struct agent *agent, const char *text)
                                                                       : LINK_DONE;
 }
 
-const struct link link_mailbox = {claim, fetch_bundle, send_object, report};
+const struct link link_mailbox = {claim, fetch, send_object, report};

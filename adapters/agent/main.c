@@ -56,9 +56,11 @@ void agent_pause(struct agent *agent, int64_t ms)
     sigset_t signals = awaited_signals();
     struct timespec wait = {.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000};
     for (int number; (number = sigtimedwait(&signals, NULL, &wait)) > 0;
-         wait = (struct timespec){0})
+         wait = (struct timespec){0}) {
         if ((number == SIGTERM || number == SIGINT) && !agent->signalled_ms)
             agent->signalled_ms = clock_steady_ms();
+        agent->warned |= number == SIGUSR1;
+    }
 }
 
 /* The broker may be away for long. Only a refusal, the deadline or a signal ends the trying. */
@@ -87,16 +89,15 @@ static enum link_result claim(struct agent *agent, void *unused)
     return LINK_REFUSED;
 }
 
-static enum link_result fetch_bundle(struct agent *agent, void *unused)
+static enum link_result fetch(struct agent *agent, void *object)
 {
-    (void)unused;
-    const char *path = agent_path(agent, AGENT_BUNDLE);
+    const char *path = agent_path(agent, object);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     struct label digest;
-    enum link_result result = agent->link->fetch_bundle(agent, fd);
+    enum link_result result = agent->link->fetch(agent, object, fd);
     if (result != LINK_DONE || digest_file(path, &digest, &agent->link_error) < 0)
         return MAX(result, LINK_AGAIN);
-    if (digest_equal(digest.text, order_text(agent, "bundle")))
+    if (digest_equal(digest.text, order_text(agent, object)))
         return LINK_DONE;
     fail(&agent->link_error, "it does not match its checksum");
     return LINK_REFUSED;
@@ -148,26 +149,29 @@ static int prepare(struct agent *agent, int64_t until_ms, struct error *err)
 {
     if (workspace_create(agent, err) < 0)
         return -1;
-    if (order_text(agent, "bundle") && persist(agent, fetch_bundle, NULL, until_ms) < 0)
-        return fail(err, "cannot fetch the workdir: %s", agent->link_error.text);
+    char *objects[] = {AGENT_BUNDLE, AGENT_RESUME};
+    for (size_t i = 0; i < COUNT(objects); i++)
+        if (order_text(agent, objects[i]) && persist(agent, fetch, objects[i], until_ms) < 0)
+            return fail(err, "cannot fetch the %s: %s", i ? "checkpoint" : "workdir",
+                        agent->link_error.text);
     return workspace_fill(agent, err);
 }
 
-/* Returns whether the results are in the archive. If not, the job's folder is their only copy. */
-static bool work(struct agent *agent, int64_t until_ms, struct ending *ending)
+/* What is missing from the results has its only copy in the job's folder, which is then kept. */
+static void work(struct agent *agent, int64_t until_ms, struct ending *ending)
 {
-    struct error err;
     if (prepare(agent, until_ms, &ending->reason) < 0) {
         ending->outcome = "setup_failed";
-        return true;
+        return;
     }
     run_job(agent, ending);
-    if (workspace_pack(agent, ending, &err) == 0)
-        return true;
+    if (!*ending->shortfall.text)
+        return;
     ending->outcome = "undelivered";
-    fail(&ending->reason, "%s; they stay in %s for as long as that machine does", err.text,
-         agent->folder);
-    return false;
+    ending->reason = ending->shortfall;
+    if (ticket_text(agent, "scratch"))
+        fail(&ending->reason, "%s; all of it is still in %s", ending->shortfall.text,
+             agent->folder);
 }
 
 static int serve(struct agent *agent, struct error *err)
@@ -179,19 +183,27 @@ static int serve(struct agent *agent, struct error *err)
     if (persist(agent, claim, NULL, clock_steady_ms() + check_in_ms) < 0)
         return fail(err, "cannot claim the attempt: %s", agent->link_error.text);
     int64_t until_ms = clock_steady_ms() + order_number(agent, "lifetime_ms");
-    bool packed = work(agent, until_ms, &ending);
+    work(agent, until_ms, &ending);
     if (persist(agent, deliver, &ending, until_ms) < 0 && !agent->told_to_stop)
         return fail(err, "cannot deliver, so the results stay in %s: %s",
                     text_or(agent->folder, "no folder"), agent->link_error.text);
-    if (packed && agent->folder)
+    if (!*ending.shortfall.text && agent->folder)
         folder_remove(agent->folder);
     return ending.exit_code < 0 ? 1 : ending.exit_code; /* for a queue's own accounts */
+}
+
+int agent_serve(struct agent *agent)
+{
+    struct error err;
+    int code = ticket_text(agent, "attempt") ? serve(agent, &err) : fail(&err, "got no ticket");
+    if (code < 0)
+        fprintf(stderr, "weir-agent: %s\n", err.text);
+    return code < 0 ? 1 : code;
 }
 
 int main(int argc, char **argv)
 {
     static struct agent agent;
-    struct error err;
     sigset_t signals = awaited_signals();
     if (isatty(STDIN_FILENO) || (argc > 1 && *argv[1] == '-')) {
         fputs(usage, stderr);
@@ -203,8 +215,6 @@ int main(int argc, char **argv)
     agent.machine = text_or(ticket_text(&agent, "machine"), argc > 1 ? argv[1] : "");
     agent.claimant = digest_random(16);
     agent.link = ticket_text(&agent, "mailbox") ? &link_mailbox : &link_broker;
-    int code = ticket_text(&agent, "attempt") ? serve(&agent, &err) : fail(&err, "got no ticket");
-    if (code < 0)
-        fprintf(stderr, "weir-agent: %s\n", err.text);
-    return code < 0 ? 1 : code;
+    return json_is_true(json_object_get(agent.ticket, "hosts")) ? agent_host(&agent)
+                                                                : agent_serve(&agent);
 }

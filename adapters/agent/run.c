@@ -1,9 +1,11 @@
 /* Runs setup and the job within the time limit, while a second thread passes the log on. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@
 #include "weir/process.h"
 
 #define LOG_PERIOD_MS 250
-#define HEARTBEAT_MS (2 * SECOND_MS)
+#define HEARTBEAT_MS SECOND_MS
 #define KILL_WAIT_MS (10 * SECOND_MS)
 #define HURRIED_KILL_WAIT_MS (2 * SECOND_MS) /* whoever signalled us will not wait long */
 
@@ -25,6 +27,9 @@ struct run {
     int64_t limit_ms;
     const char *marker;
     bool timed_out;
+    bool may_checkpoint;
+    bool signalled;     /* for the request that stands */
+    bool checkpointing; /* for any */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -67,23 +72,30 @@ static void *pass_log_on(void *context)
             continue;
         failing = send_log(agent) != LINK_DONE;
         heartbeat_ms = clock_steady_ms() + HEARTBEAT_MS;
-        if (agent->told_to_stop)
+        if (agent->told_to_stop || agent->asked_for_checkpoint)
             kill(getpid(), SIGUSR2);
     }
     return NULL;
 }
 
-static void signal_job(const struct run *run, pid_t group, int number)
+/* Orphans come to us, and are reaped on the way. */
+static bool has_ended(pid_t pid, int *code)
 {
-    kill(-group, number);
-    process_signal_marked(run->marker, number);
+    int status;
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+        if (ended == pid)
+            *code = process_exit_code(status);
+    return *code >= 0;
 }
 
-/* Leaves the process unreaped, so that its group's id stays ours to signal. */
-static bool has_ended(pid_t pid)
+static void kill_all(struct agent *agent)
 {
-    siginfo_t info = {0};
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == pid;
+    int64_t until_ms = clock_steady_ms() + KILL_WAIT_MS;
+    int ignored = -1;
+    while (process_signal_descendants(SIGKILL, false) > 0 && clock_steady_ms() < until_ms) {
+        agent_pause(agent, 10);
+        has_ended(0, &ignored);
+    }
 }
 
 static bool must_stop(struct run *run)
@@ -92,24 +104,32 @@ static bool must_stop(struct run *run)
     return run->timed_out || run->agent->told_to_stop || run->agent->signalled_ms;
 }
 
-static int supervise(struct run *run, pid_t pid, bool last)
+/* SIGUSR1 would kill a process that has no handler, so only those with one get it. */
+static void pass_request_on(struct run *run)
+{
+    bool wanted = run->may_checkpoint && (run->agent->asked_for_checkpoint || run->agent->warned);
+    if (wanted && !run->signalled)
+        run->signalled = process_signal_descendants(SIGUSR1, true) > 0;
+    run->signalled &= wanted;
+    run->checkpointing |= run->signalled;
+}
+
+static int supervise(struct run *run, pid_t pid)
 {
     struct agent *agent = run->agent;
-    int status;
-    while (!has_ended(pid) && !must_stop(run))
-        agent_pause(agent, MAX(0, run->limit_ms - clock_steady_ms()));
-    if (!has_ended(pid)) {
-        int64_t kill_ms =
-            clock_steady_ms() + (agent->signalled_ms ? HURRIED_KILL_WAIT_MS : KILL_WAIT_MS);
-        signal_job(run, pid, SIGTERM);
-        while (!has_ended(pid) && clock_steady_ms() < kill_ms)
-            agent_pause(agent, MAX(0, kill_ms - clock_steady_ms()));
-        last = true;
+    int code = -1;
+    while (!has_ended(pid, &code) && !must_stop(run)) {
+        pass_request_on(run);
+        agent_pause(agent, MIN(HEARTBEAT_MS, MAX(0, run->limit_ms - clock_steady_ms())));
     }
-    if (last) /* what setup leaves running may serve the job; what the job leaves is ended */
-        signal_job(run, pid, SIGKILL);
-    waitpid(pid, &status, 0);
-    return process_exit_code(status);
+    if (code >= 0)
+        return code;
+    int64_t kill_ms =
+        clock_steady_ms() + (agent->signalled_ms ? HURRIED_KILL_WAIT_MS : KILL_WAIT_MS);
+    process_signal_descendants(SIGTERM, false);
+    while (!has_ended(pid, &code) && clock_steady_ms() < kill_ms)
+        agent_pause(agent, MAX(0, kill_ms - clock_steady_ms()));
+    return code >= 0 ? code : 128 + SIGKILL;
 }
 
 static int write_script(struct agent *agent, const char *name, const char *shell, struct error *err)
@@ -145,8 +165,10 @@ static const char **environment_of(const struct run *run)
 static int run_script(struct run *run, const char *name, const char *launcher, struct error *err)
 {
     struct agent *agent = run->agent;
-    bool setup = strcmp(name, "setup") == 0;
-    if (write_script(agent, name, setup ? "#!/bin/bash -e\n" : "#!/bin/bash\n", err) < 0)
+    const char *shell = strcmp(name, "setup") == 0 ? "#!/bin/bash -e\n" : "#!/bin/bash\n";
+    if (run->may_checkpoint) /* the lines after a command that has saved must not run */
+        shell = "#!/bin/bash\ntrap '(($? != 75)) || exit 75' ERR; ";
+    if (write_script(agent, name, shell, err) < 0)
         return -1;
     struct spawn spawn = {
         .argv = (const char *[]){"/bin/bash", "-c", text_or(launcher, "exec \"$1\""), "weir",
@@ -158,7 +180,27 @@ static int run_script(struct run *run, const char *name, const char *launcher, s
         .new_group = true,
     };
     pid_t pid = process_spawn(&spawn, err);
-    return pid < 0 ? -1 : supervise(run, pid, !setup);
+    return pid < 0 ? -1 : supervise(run, pid);
+}
+
+/* A checkpoint that cannot be carried away is still good here, so the job goes on from it. */
+static int run_main_script(struct run *run, struct ending *ending)
+{
+    struct agent *agent = run->agent;
+    run->may_checkpoint = json_is_true(json_object_get(agent->order, "checkpoint"));
+    int code = run_script(run, "run", ticket_text(agent, "launcher"), &ending->reason);
+    if (code != CHECKPOINT_EXIT_CODE || !run->checkpointing || must_stop(run))
+        return code;
+    kill_all(agent);
+    results_pack(agent, ending, true);
+    if (!*ending->shortfall.text) {
+        ending->outcome = "checkpointed";
+        return code;
+    }
+    dprintf(agent->log_fd, "weir: the job cannot move, and resumes here: %s\n",
+            ending->shortfall.text);
+    run->may_checkpoint = false;
+    return run_script(run, "run", ticket_text(agent, "launcher"), &ending->reason);
 }
 
 static void run_scripts(struct run *run, struct ending *ending)
@@ -166,10 +208,19 @@ static void run_scripts(struct run *run, struct ending *ending)
     struct agent *agent = run->agent;
     struct error *reason = &ending->reason;
     int code = order_text(agent, "setup") ? run_script(run, "setup", NULL, reason) : 0;
+    if (code == 0 && workspace_begin(agent, reason) < 0)
+        code = -1;
     bool ran = code == 0 && !must_stop(run);
     if (ran)
-        code = run_script(run, "run", ticket_text(agent, "launcher"), reason);
-    agent_pause(agent, code == 128 + SIGTERM ? LOG_PERIOD_MS : 0); /* Slurm signals us one by one */
+        code = run_main_script(run, ending);
+    if (ending->outcome)
+        return;
+    kill_all(agent); /* what setup left running may have served the job until now */
+    /* Slurm signals the job before us, and the job may have ended, even well, because of that. */
+    for (int64_t until_ms = clock_steady_ms() + LOG_PERIOD_MS;
+         (agent->link == &link_mailbox || code == 128 + SIGTERM) && !agent->signalled_ms &&
+         clock_steady_ms() < until_ms;)
+        agent_pause(agent, MAX(0, until_ms - clock_steady_ms()));
     ending->exit_code = run->timed_out ? TIMEOUT_EXIT_CODE : code;
     ending->outcome = ran && code >= 0 ? "exited" : "setup_failed";
     if (run->timed_out) {
@@ -197,9 +248,11 @@ void run_job(struct agent *agent, struct ending *ending)
     };
     pthread_t thread;
     bool threaded = pthread_create(&thread, NULL, pass_log_on, &run) == 0;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     run_scripts(&run, ending);
-    process_signal_marked(run.marker, SIGKILL);
     ending->ran_ms = clock_steady_ms() - began_ms;
+    if (!text_equal(ending->outcome, "checkpointed"))
+        results_pack(agent, ending, false);
     pthread_mutex_lock(&run.lock);
     run.over = true;
     pthread_cond_signal(&run.changed);

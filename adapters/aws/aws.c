@@ -22,6 +22,10 @@ static const struct machine_shape shapes[] = {
 static const struct provider provider = {
     .name = "aws",
     .home = "US",
+    .metadata_endpoint = METADATA_HOST,
+    .spot_check = "ask() { curl -fs -m 2 --noproxy '*' \"$metadata/latest/$1\" \"${@:2}\"; }\n"
+                  "key=$(ask api/token -X PUT -H 'X-aws-ec2-metadata-token-ttl-seconds: 60') &&\n"
+                  "ask meta-data/spot/instance-action -H \"X-aws-ec2-metadata-token: $key\"",
     .shapes = shapes,
     .regions = " "
                "af-south-1=ZA ap-east-1=HK ap-east-2=TW ap-northeast-1=JP ap-northeast-2=KR "
@@ -46,6 +50,8 @@ static const struct {
     {"InstanceLimitExceeded", LAUNCH_UNAVAILABLE},
     {"RequestLimitExceeded", LAUNCH_UNSURE},
     {"IdempotentParameterMismatch", LAUNCH_UNSURE},
+    {"InvalidClientTokenId", LAUNCH_UNAVAILABLE},
+    {"InvalidSubnet", LAUNCH_UNAVAILABLE}, /* the next attempt takes the next one */
     {"Invalid", LAUNCH_REFUSED},
     {"MissingParameter", LAUNCH_REFUSED},
 };
@@ -66,11 +72,22 @@ static const struct type type_aws = RECORD_TYPE(RECORD, aws_fields, .base = &typ
 static int describe(struct target *target, const struct site *site, struct arena *arena,
                     struct error *err)
 {
+    struct aws *aws = (struct aws *)target;
+    target->route =
+        arena_format(arena, "%s %s", text_or(aws->profile, ""), text_or(aws->role_arn, ""));
     target->billing_step_ms = SECOND_MS;
     target->billing_minimum_ms = MINUTE_MS;
     target->settle_ms = 2 * SECOND_MS; /* the client token makes asking again safe */
-    if (text_equal(site->currency.code, "USD"))
-        default_to(&target->egress_price, 9 * MICRO / 100);
+    const struct entry *rate = item_find(site->currency.rates, "USD");
+    int64_t usd_rate = strcasecmp(site->currency.code, "USD") == 0 ? MICRO
+                       : rate                                      ? rate->number
+                                                                   : 0;
+    aws->usd_rate = usd_rate;
+    default_to(&target->egress_price, 9 * usd_rate / 100);
+    EACH(offer, usd_rate ? NULL : target->offers)
+        if (offer->spot_price > 0)
+            return fail(err,
+                        "spot_price is bid in dollars; add rates: {USD: ...} to the site file");
     return vm_describe((struct vm_target *)target, &provider, site, arena, err);
 }
 
@@ -116,7 +133,7 @@ static void add_machine(struct call *call, struct query *query, const struct lau
 {
     const struct aws *aws = (struct aws *)call->target;
     struct arena *arena = &call->arena;
-    const char *script = vm_boot_script(call, launch);
+    const char *script = vm_boot_script(call, launch, &provider);
     const char *const parameters[][2] = {
         {"ClientToken", arena_format(arena, "weir-%s-%s", call->host->installation, launch->name)},
         {"ImageId", aws->vm.image},
@@ -138,6 +155,19 @@ static void add_machine(struct call *call, struct query *query, const struct lau
         query_add(query, parameters[i][1], "%s", parameters[i][0]);
 }
 
+/* One-time, since a persistent request would launch again. The price is what the budget holds. */
+static void add_spot(struct call *call, struct query *query, const struct attempt *attempt)
+{
+    int64_t price = attempt->billing.price;
+    query_add(query, "spot", "InstanceMarketOptions.MarketType");
+    query_add(query, "one-time", "InstanceMarketOptions.SpotOptions.SpotInstanceType");
+    query_add(query, "terminate", "InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior");
+    query_add(query,
+              arena_format(&call->arena, "%.4f",
+                           (double)price / (double)((struct aws *)call->target)->usd_rate),
+              "InstanceMarketOptions.SpotOptions.MaxPrice");
+}
+
 static enum launch_answer classify_failure(const struct query *query)
 {
     for (size_t i = 0; i < COUNT(launch_errors); i++)
@@ -156,6 +186,8 @@ static enum launch_answer run_instance(struct call *call, const struct launch *l
     add_machine(call, &query, launch);
     add_network(&query, (struct aws *)call->target, &launch->attempt);
     add_tags(call, &query, launch);
+    if (launch->attempt.spot)
+        add_spot(call, &query, &launch->attempt);
     if (ec2_send(call, &query) < 0)
         return classify_failure(&query);
     json_t *instance = json_array_get(xml_at(query.reply, "instancesSet/item"), 0);
@@ -190,6 +222,8 @@ static void sight_instance(struct call *call, struct survey *survey, json_t *ins
     sighting->halted = text_starts(state, "stop");
     if (text_equal(cause, "Server.InsufficientInstanceCapacity")) /* it can come after a 200 */
         sighting->outcome = OUTCOME_UNAVAILABLE;
+    if (text_equal(cause, "Server.SpotInstanceTermination"))
+        sighting->outcome = OUTCOME_PREEMPTED;
     sighting->note = text_clean(arena_format(&call->arena, "instance %s is %s%s%s", id, state,
                                              cause ? ": " : "", text_or(cause, "")));
 }
@@ -253,8 +287,9 @@ static int observe(struct call *call, struct survey *survey)
 }
 
 /* One at a time: a single bad id would fail a whole batch. */
-static int terminate(struct call *call, const char *machine_id)
+static int terminate(struct call *call, const char *machine_id, bool insist)
 {
+    (void)insist;
     AUTO_QUERY struct query query;
     query_begin(&query, "ec2", "TerminateInstances");
     query_add(&query, machine_id, "InstanceId.1");

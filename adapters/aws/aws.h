@@ -5,6 +5,8 @@
 
 #include "../vm.h"
 
+#define METADATA_HOST "http://169.254.169.254"
+
 struct aws_keys {
     char id[256];
     char secret[256];
@@ -21,6 +23,7 @@ struct aws {
     const char *profile;
     const char *role_arn;
     const char *sts_endpoint;
+    int64_t usd_rate; /* what a dollar costs in the site's currency, or 0 */
 
     /* credentials.c keeps these, under its lock */
     struct aws_keys keys;

@@ -19,7 +19,6 @@
 #define REREAD_MS MINUTE_MS /* keys that never expire may still be rotated */
 #define METADATA_TIMEOUT_MS (2 * SECOND_MS)
 #define CONTAINER_HOST "http://169.254.170.2"
-#define METADATA_HOST "http://169.254.169.254"
 
 enum { LONGEST_ROLE_CHAIN = 4, LONGEST_PROFILE_LINE = 16384 };
 

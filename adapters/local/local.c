@@ -30,6 +30,9 @@ static const struct field local_fields[] = {
           .flags = OPTIONAL),
     FIELD("memory", node.memory_bytes, type_size, "per node; left out: any demand passes",
           .flags = OPTIONAL),
+    FIELD("spot_price", node.spot_price, type_money,
+          "per GPU-hour, to stand in for spot; SIGUSR1 to an agent is the warning",
+          .flags = OPTIONAL | POSITIVE),
     FIELD("workdir", workdir, type_path, "where jobs get their private folders", "/var/tmp"),
     {0},
 };
@@ -80,7 +83,7 @@ static char *devices_of(struct call *call, const struct slot *slot)
     return devices;
 }
 
-/* Ends with the first rank that fails. */
+/* Ends with the first rank that fails. One that has saved a checkpoint waits for the others. */
 static char *launcher_of(struct call *call, const struct slot *slots)
 {
     if (!slots->next)
@@ -92,14 +95,16 @@ static char *launcher_of(struct call *call, const struct slot *slots)
     int rank = 0;
     /* Exit codes come through a pipe: `wait -n` misses a rank that ended before it was called. */
     fputs("trap : TERM; exec 3>&1\n"
-          "while read -r code; do ((code == 0)) || exit \"$code\"; done < <(\n",
+          "saved=0; while read -r code; do\n"
+          "    if ((code == 75)); then saved=75; elif ((code)); then exit \"$code\"; fi\n"
+          "done < <(\n",
           out);
     EACH(slot, slots)
         fprintf(
             out,
             "{ trap : TERM; WEIR_RANK=%d CUDA_VISIBLE_DEVICES=%s \"$1\" >&3 3>&-; echo $?; } &\n",
             rank++, devices_of(call, slot));
-    fputs(")\n", out);
+    fputs(")\nexit \"$saved\"\n", out);
     fclose(out);
     return arena_copy(&call->arena, text);
 }
@@ -195,11 +200,11 @@ static int observe(struct call *call, struct survey *survey)
     return 0;
 }
 
-/* The agent ends its job, cleans up and leaves. A stopped one has to be woken for that. */
-static int stop(struct call *call, const char *machine_id)
+/* On SIGTERM the agent ends its job, cleans up and leaves. */
+static int stop(struct call *call, const char *machine_id, bool insist)
 {
     pid_t pid = living_pid(call, machine_id);
-    if (pid && (kill(pid, SIGTERM) < 0 || kill(pid, SIGCONT) < 0))
+    if (pid && kill(pid, insist ? SIGKILL : SIGTERM) < 0)
         return fail_errno(&call->err, "cannot signal process %d", pid);
     return 0;
 }

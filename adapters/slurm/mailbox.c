@@ -87,16 +87,26 @@ static int find(struct call *call, const char *attempt_name, const char **path)
     return 0;
 }
 
-static int copy_bundle(struct call *call, const char *source, const char *folder)
+static int copy_in(struct call *call, const char *source, const char *folder, const char *object)
 {
-    const char *path = arena_format(&call->arena, "%s/" AGENT_BUNDLE, folder);
+    const char *path = arena_format(&call->arena, "%s/%s", folder, object);
+    unlink(path);
     AUTO_CLOSE int from = open(source, O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (from < 0 || to < 0 || fchmod(to, 0644) < 0 || file_copy_rest(from, to, INT64_MAX) < 0 ||
         fsync(to) < 0)
-        return fail_errno(&call->err, "cannot copy the workdir to %s",
+        return fail_errno(&call->err, "cannot copy the %s to %s", object,
                           ((struct slurm *)call->target)->workdir);
     return 0;
+}
+
+static int put_order(struct call *call, const char *folder, const char *order)
+{
+    struct error ignored; /* it would name the secret folder */
+    const char *path = arena_format(&call->arena, "%s/" AGENT_ORDER, folder);
+    return file_replace(path, order, strlen(order), 0644, &ignored) < 0
+               ? fail_errno(&call->err, "cannot write an order")
+               : 0;
 }
 
 static const char *create(struct call *call, const struct launch *launch,
@@ -109,9 +119,8 @@ static const char *create(struct call *call, const struct launch *launch,
     const char *draft = arena_format(arena, "%s/.%s", shell, secret);
     const char *path = arena_format(arena, "%s/%s", shell, secret);
     if (folder_make(shell, 0711, err) < 0 || folder_make(draft, 0700, err) < 0 ||
-        file_replace(arena_format(arena, "%s/" AGENT_ORDER, draft), launch->order,
-                     strlen(launch->order), 0644, err) < 0 ||
-        (launch->bundle && copy_bundle(call, launch->bundle, draft) < 0))
+        (launch->order && put_order(call, draft, launch->order) < 0) ||
+        (launch->bundle && copy_in(call, launch->bundle, draft, AGENT_BUNDLE) < 0))
         return NULL;
     if ((chown(draft, account->uid, (gid_t)-1) < 0 && chmod(draft, 0777) < 0) ||
         rename(draft, path) < 0) {
@@ -211,6 +220,22 @@ static int take_results(struct call *call, struct watch *watch, int folder, uid_
     return result == SPOOL_FAILED ? -1 : 0;
 }
 
+/* A failure here is that one job's, whose agent then gives up waiting. */
+static void pass_on(struct call *call, const struct watch *watch, int folder)
+{
+    const char *path;
+    if (watch->asks_checkpoint)
+        mkdirat(folder, AGENT_CHECKPOINT, 0755);
+    else
+        unlinkat(folder, AGENT_CHECKPOINT, AT_REMOVEDIR);
+    if (!watch->granted || faccessat(folder, AGENT_ORDER, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+        find(call, watch->name, &path) < 0 || !path)
+        return;
+    if ((watch->resume && copy_in(call, watch->resume, path, AGENT_RESUME) < 0) ||
+        put_order(call, path, watch->order) < 0)
+        log_line("attempt %s: %s", watch->name, call->err.text);
+}
+
 int mailbox_collect(struct call *call, struct watch *watch, uid_t uid)
 {
     AUTO_CLOSE int folder = -1;
@@ -224,6 +249,7 @@ int mailbox_collect(struct call *call, struct watch *watch, uid_t uid)
     if (!claim || text_equal(claim, SEALED))
         return 0;
     watch->claimed_on = claim;
+    pass_on(call, watch, folder);
     watch->report = read_report(call, folder, uid); /* before the log, which is whole by then */
     AUTO_CLOSE int log = open_letter(folder, AGENT_LOG, uid);
     if (fetch(call, watch, log, AGENT_LOG, MAX_LOG_BYTES) < 0)

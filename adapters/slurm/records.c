@@ -12,10 +12,11 @@ static const struct {
     const char *state;
     enum outcome outcome;
 } endings[] = {
-    {"CANCELLED", OUTCOME_CANCELLED}, {"TIMEOUT", OUTCOME_TIMED_OUT}, {"COMPLETED", OUTCOME_LOST},
-    {"FAILED", OUTCOME_LOST},         {"NODE_FAIL", OUTCOME_LOST},    {"PREEMPTED", OUTCOME_LOST},
-    {"BOOT_FAIL", OUTCOME_LOST},      {"DEADLINE", OUTCOME_LOST},     {"REVOKED", OUTCOME_LOST},
-    {"OUT_OF_MEMORY", OUTCOME_LOST},
+    {"CANCELLED", OUTCOME_CANCELLED}, {"TIMEOUT", OUTCOME_TIMED_OUT},
+    {"COMPLETED", OUTCOME_LOST},      {"FAILED", OUTCOME_LOST},
+    {"NODE_FAIL", OUTCOME_LOST},      {"PREEMPTED", OUTCOME_PREEMPTED},
+    {"BOOT_FAIL", OUTCOME_LOST},      {"DEADLINE", OUTCOME_LOST},
+    {"REVOKED", OUTCOME_LOST},        {"OUT_OF_MEMORY", OUTCOME_LOST},
 };
 
 static const char *const unusable_states[] = {

@@ -50,11 +50,14 @@ static int describe(struct target *target, const struct site *site, struct arena
     bool ordinary =
         target->user && text_equal(slurm_token_user(arena, slurm->token_file), target->user);
     target->address = arena_format(arena, "slurm in %s", slurm->workdir);
+    target->route = slurm->url;
+    target->secret_path = slurm->token_file;
     target->capacity = CAPACITY_QUEUE;
     target->identity = ordinary ? IDENTITY_ONE_ACCOUNT : IDENTITY_SUBMITTER;
     target->account = target->user;
     target->settle_ms = 5 * SECOND_MS;
     default_to(&target->start_delay_ms, 10 * SECOND_MS);
+    default_to(&target->check_in_ms, 30 * MINUTE_MS); /* for a job that is moving in */
     default_to(&target->grace_ms, 5 * MINUTE_MS);
     default_to(&target->max_jobs, 5000); /* half of Slurm's default MaxJobCount */
     return check_settings(slurm, err);
@@ -72,22 +75,34 @@ static json_t *list(struct call *call, const char *path, const char *key)
     return json_is_array(items) ? json_incref(items) : NULL;
 }
 
+/* The named one, or Slurm's default where the API says which that is. */
+static const json_t *find_partition(const json_t *partitions, const char *name)
+{
+    const json_t *partition;
+    size_t i;
+    json_array_foreach(partitions, i, partition)
+        if (name ? slurm_has(json_object_get(partition, "name"), name)
+                 : json_array_size(partitions) == 1 ||
+                       slurm_has(json_object_get(partition, "flags"), "default"))
+            return partition;
+    return NULL;
+}
+
 static int take_inventory(struct call *call, struct survey *survey)
 {
-    const char *partition = ((struct slurm *)call->target)->partition;
+    const char *name = ((struct slurm *)call->target)->partition;
     json_auto_t *nodes = list(call, "nodes", "nodes");
     if (!nodes)
         return -1;
-    survey->offers = slurm_read_nodes(&call->arena, nodes, partition);
-    if (!survey->offers)
-        return fail(&call->err, "Slurm has no nodes in the partition %s",
-                    text_or(partition, "at all"));
-    if (partition) { /* without an answer, Slurm still enforces its limit */
-        json_auto_t *found =
-            list(call, arena_format(&call->arena, "partition/%s", partition), "partitions");
-        survey->max_time_ms = slurm_read_max_time_ms(json_array_get(found, 0));
-    }
-    return 0;
+    json_auto_t *partitions =
+        list(call, "partitions", "partitions"); /* without it, Slurm still has its limit */
+    const json_t *partition = find_partition(partitions, name);
+    name = text_or(name, json_string_value(json_object_get(partition, "name")));
+    survey->max_time_ms = slurm_read_max_time_ms(partition);
+    survey->offers = slurm_read_nodes(&call->arena, nodes, name);
+    return survey->offers ? 0
+                          : fail(&call->err, "Slurm has no nodes in the partition %s",
+                                 text_or(name, "at all"));
 }
 
 /* Each open attempt's name, with the uid that it runs as. */
@@ -161,8 +176,9 @@ static char *job_path(struct call *call, const char *machine_id)
     return arena_format(&call->arena, "job/%s", machine_id);
 }
 
-static int stop(struct call *call, const char *machine_id)
+static int stop(struct call *call, const char *machine_id, bool insist)
 {
+    (void)insist; /* Slurm does that by itself */
     AUTO_SLURM_REPLY struct slurm_reply reply = {0};
     struct slurm_request request = {.method = "DELETE", .path = job_path(call, machine_id)};
     return slurm_call(call, &request, &reply) == 0 || reply.error_number == SLURM_UNKNOWN_JOB ? 0

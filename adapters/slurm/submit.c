@@ -17,27 +17,39 @@ enum { FIRST_API_WITH_JOB_SCRIPT = 40, FIRST_RELEASE_WITH_GRES_SLASH = 2311 };
  */
 static const int64_t passing_errors[] = {EAGAIN, 2016, 2020, 2050};
 
-static const char srun_launcher[] =
-    "WEIR_HEAD=$(scontrol show hostnames | head -n 1) exec srun --ntasks-per-node=1 "
-    "--cpus-per-task=\"${SLURM_CPUS_PER_TASK:-1}\" --kill-on-bad-exit=1 --export=ALL "
-    "bash -c 'WEIR_RANK=$SLURM_PROCID exec \"$0\"' \"$1\"";
+/* Slurm's tools are found before the job's own PATH applies. srun does not inherit the CPU count.
+ */
+static const char *launcher_of(struct call *call, const struct launch *launch)
+{
+    return arena_format(
+        &call->arena,
+        "hosts=$(\"$slurm_bin/scontrol\" show hostnames); WEIR_HEAD=${hosts%%%%$'\\n'*} "
+        "exec \"$slurm_bin/srun\" --ntasks-per-node=1 --cpus-per-task=%" PRId64
+        " --kill-on-bad-exit=1 "
+        "--export=ALL /bin/bash -c 'WEIR_RANK=$SLURM_PROCID exec \"$0\"' \"$1\"",
+        MAX(1, launch->cpus));
+}
 
 /* Only its owner can read a batch script, so this is where the mailbox's secret name travels. */
 static char *script_of(struct call *call, const struct launch *launch,
                        const struct mailbox *mailbox)
 {
     struct arena *arena = &call->arena;
+    const struct entry *path = item_find(call->target->env, "PATH");
     struct ticket ticket = {.mailbox = mailbox->path,
                             .scratch = mailbox->scratch,
-                            .launcher = launch->nodes > 1 ? srun_launcher : NULL};
-    return arena_format(arena,
-                        "#!/bin/bash\n"
-                        "umask 022\n"
-                        "exec 2>>%s/" MAILBOX_COMPLAINTS " || exit %d\n"
-                        "exec %s \"$SLURM_JOB_ID\" <<<%s\n",
-                        text_shell_quote(arena, mailbox->path), MAILBOX_MISSING_EXIT,
-                        text_shell_quote(arena, mailbox->program),
-                        text_shell_quote(arena, ticket_write(call, launch, &ticket)));
+                            .launcher = launch->nodes > 1 ? launcher_of(call, launch) : NULL};
+    return arena_format(
+        arena,
+        "#!/bin/bash\n"
+        "umask 022\n"
+        "exec 2>>%s/" MAILBOX_COMPLAINTS " || exit %d\n"
+        "srun=$(PATH=%s:$PATH:/opt/slurm/bin command -v srun); export slurm_bin=${srun%%/*}\n"
+        "exec %s \"$SLURM_JOB_ID\" <<<%s\n",
+        text_shell_quote(arena, mailbox->path), MAILBOX_MISSING_EXIT,
+        text_shell_quote(arena, path ? path->text : JOB_PATH),
+        text_shell_quote(arena, mailbox->program),
+        text_shell_quote(arena, ticket_write(call, launch, &ticket)));
 }
 
 static json_t *number_for(int api, int64_t number)
@@ -52,7 +64,8 @@ static void set_resources(struct call *call, json_t *job, int api, const struct 
 {
     const struct slurm *slurm = (struct slurm *)call->target;
     const struct attempt *attempt = &launch->attempt;
-    int64_t limit_ms = launch->time_ms + call->target->grace_ms;
+    int64_t limit_ms =
+        launch->time_ms + call->target->grace_ms + (attempt->gated ? call->target->check_in_ms : 0);
     if (launch->max_time_ms)
         limit_ms = MIN(limit_ms, launch->max_time_ms);
     json_object_set_new(job, "time_limit", number_for(api, divide_up(limit_ms, MINUTE_MS)));

@@ -77,6 +77,49 @@ static void handle_fetch(struct request *request)
     reply_file(request, "application/x-tar", path);
 }
 
+static void handle_resume(struct request *request)
+{
+    const struct attempt *attempt = run_of(request);
+    AUTO_FREE char *path = attempt ? resume_path(request->broker, attempt->job) : NULL;
+    if (attempt)
+        reply_file(request, "application/x-tar", path);
+}
+
+/* An answer keeps an idle machine on. One that we are deleting had better end itself. */
+static bool is_wanted_host(const struct request *request, const struct attempt *host)
+{
+    return host && host->holding &&
+           (!host->claimant || text_equal(host->claimant, claimant_of(request))) &&
+           (attempt_keeps_machine(host) || (host->machines && !host->machines->stop_ms));
+}
+
+static void list_guests(struct request *request)
+{
+    const struct broker *broker = request->broker;
+    const struct attempt *host = attempt_of(request);
+    if (!is_wanted_host(request, host)) {
+        refuse(request);
+        return;
+    }
+    json_t *tickets = json_array();
+    EACH_HELD(guest, host->holding) {
+        if (!host->claimant || !attempt_open(guest) || guest->checked_in_ms ||
+            attempt_host(&broker->state, guest) != host)
+            continue;
+        struct label name = attempt_name(guest->job->id, guest->number);
+        json_array_append_new(
+            tickets, json_pack("{s:s, s:o, s:s}", "attempt", name.text, "url",
+                               json_sprintf("%s/agent/%s", broker->host.agent_url, name.text),
+                               "token", attempt_token(broker, name.text).text));
+    }
+    reply_json(request, 200, tickets);
+}
+
+static void handle_guests(struct request *request)
+{
+    reply_when_durable(request, list_guests);
+}
+
 static void take_piece(struct request *request, const char *object)
 {
     const struct attempt *attempt = run_of(request);
@@ -88,9 +131,9 @@ static void take_piece(struct request *request, const char *object)
     int64_t size = request_piece(
         request, fd, text_equal(object, AGENT_LOG) ? MAX_LOG_BYTES : RESULTS_LIMIT(max_output));
     if (size >= 0)
-        reply_json(
-            request, 200,
-            json_pack("{s:I, s:b}", "size", (json_int_t)size, "stop", attempt->stopping_ms != 0));
+        reply_json(request, 200,
+                   json_pack("{s:I, s:b, s:b}", "size", (json_int_t)size, "stop",
+                             attempt->stopping_ms != 0, "checkpoint", attempt->checkpoint_ms != 0));
 }
 
 static void handle_log(struct request *request)
@@ -147,6 +190,8 @@ const struct route agent_routes[] = {
     {"GET", "/agent/ATTEMPT/" AGENT_PROGRAM, ACCESS_AGENT, handle_program, NULL},
     {"PUT", "/agent/ATTEMPT/" AGENT_CLAIM, ACCESS_AGENT, handle_claim, NULL},
     {"GET", "/agent/ATTEMPT/" AGENT_BUNDLE, ACCESS_AGENT, handle_fetch, NULL},
+    {"GET", "/agent/ATTEMPT/" AGENT_RESUME, ACCESS_AGENT, handle_resume, NULL},
+    {"GET", "/agent/ATTEMPT/" AGENT_GUESTS, ACCESS_AGENT, handle_guests, NULL},
     {"PUT", "/agent/ATTEMPT/" AGENT_LOG, ACCESS_AGENT, handle_log, NULL},
     {"PUT", "/agent/ATTEMPT/" AGENT_RESULTS, ACCESS_AGENT, handle_results_piece, NULL},
     {"PUT", "/agent/ATTEMPT/" AGENT_REPORT, ACCESS_AGENT, handle_report, NULL},

@@ -35,6 +35,7 @@ struct request {
 void reply_json(struct request *request, int status, json_t *body); /* takes the reference */
 void reply_text(struct request *request, int status, const char *type, const char *text);
 void reply_file(struct request *request, const char *type, const char *path); /* from ?offset= */
+void reply_files(struct request *request, const char *type, const struct word *paths); /* as one */
 void reply_problem(struct request *request, int status, const char *format, ...) PRINTF(3);
 void reply_error(struct request *request, int status, const struct error *err, json_t *more);
 
@@ -67,12 +68,12 @@ struct member {
 json_t *view_object(const struct member *members, size_t count); /* takes the references */
 json_t *view_job(struct broker *broker, const struct job *job);
 json_t *view_why(struct broker *broker, const struct job *job);
-json_t *view_plan(const struct scheduler *scheduler, const struct job *job,
-                  const struct plan *plan);
+json_t *view_plan(struct scheduler *scheduler, const struct job *job, const struct plan *plan);
 json_t *view_money(int64_t micro);
-json_t *view_time(int64_t epoch_ms); /* null for 0 and NEVER */
-json_t *view_text(const char *text); /* null for none */
-struct error explain_wait(const struct scheduler *scheduler, const struct job *job,
+json_t *view_time(int64_t epoch_ms);              /* null for 0 and NEVER */
+json_t *view_text(const char *text);              /* null for none */
+struct error explain_move(const struct job *job); /* of one that is running; may be empty */
+struct error explain_wait(struct scheduler *scheduler, const struct job *job,
                           const struct plan *plan);
 
 /* The handlers */
@@ -87,6 +88,9 @@ void handle_results(struct request *request);
 void handle_cancel(struct request *request);
 void handle_targets(struct request *request);
 void handle_matrix(struct request *request);
+void handle_budget(struct request *request);
+void handle_freeze(struct request *request);
+void handle_drain(struct request *request);
 void handle_health(struct request *request);
 void handle_ready(struct request *request);
 void handle_token_create(struct request *request);

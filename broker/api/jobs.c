@@ -64,33 +64,39 @@ void handle_why(struct request *request)
         reply_json(request, 200, view_why(request->broker, found.job));
 }
 
-static void reply_object(struct request *request, const struct job *job, const char *object,
-                         const char *type)
+static void add_path(struct request *request, struct word **paths, const struct attempt *run,
+                     const char *object)
 {
-    const struct attempt *run = job_last_run(job);
-    AUTO_FREE char *path = run ? spool_path(request->broker->host.state_dir,
-                                            attempt_name(job->id, run->number).text, object)
-                               : NULL;
-    evhttp_add_header(evhttp_request_get_output_headers(request->http), "Weir-State",
-                      type_job_state.names[job_state(job)]);
-    reply_file(request, type, path);
+    AUTO_FREE char *path = spool_path(request->broker->host.state_dir,
+                                      attempt_name(run->job->id, run->number).text, object);
+    word_add(&request->arena, paths, path);
 }
 
+/* The log of a job that has moved is that of each run in turn. */
 void handle_logs(struct request *request)
 {
     AUTO_FOUND struct found found = find_job(request);
-    if (found.job)
-        reply_object(request, found.job, AGENT_LOG, "text/plain; charset=utf-8");
+    struct word *paths = NULL;
+    if (!found.job)
+        return;
+    EACH(attempt, found.job->attempts)
+        if (attempt->started_ms)
+            add_path(request, &paths, attempt, AGENT_LOG);
+    evhttp_add_header(evhttp_request_get_output_headers(request->http), "Weir-State",
+                      type_job_state.names[job_state(found.job)]);
+    reply_files(request, "text/plain; charset=utf-8", paths);
 }
 
 void handle_results(struct request *request)
 {
     AUTO_FOUND struct found found = find_job(request);
+    struct word *paths = NULL;
     if (!found.job)
         return;
-    const struct attempt *run = job_last_run(found.job);
-    if (run && !attempt_open(run) && run->report->results_sha256)
-        reply_object(request, found.job, AGENT_RESULTS, "application/x-tar");
+    if (job_results(found.job))
+        add_path(request, &paths, job_results(found.job), AGENT_RESULTS);
+    if (paths)
+        reply_files(request, "application/x-tar", paths);
     else if (found.job->ended_ms)
         reply_problem(request, 404, "job %" PRId64 " returned no files", found.job->id);
     else

@@ -10,12 +10,6 @@ static const char *name_of(const struct choice *choice)
     return choice ? choice->pool->target->place.name : NULL;
 }
 
-static struct label roughly(int64_t ms)
-{
-    int64_t step_ms = ms >= 10 * MINUTE_MS ? MINUTE_MS : SECOND_MS;
-    return format_duration((ms + step_ms / 2) / step_ms * step_ms);
-}
-
 static void say_denials(struct error *sentence, const struct plan *plan, enum target_kind kind)
 {
     const char *separator = "";
@@ -48,7 +42,7 @@ static bool say_attempts(struct error *sentence, const struct job *job, int64_t 
             SAY(sentence, " (%s)", machine->note.text);
         if (machine && machine->expected_start_ms > now_ms)
             SAY(sentence, ", expected to start in %s",
-                roughly(machine->expected_start_ms - now_ms).text);
+                format_roughly(machine->expected_start_ms - now_ms).text);
     }
     return starting;
 }
@@ -64,7 +58,7 @@ static void say_burst(struct error *sentence, const struct plan *plan, int64_t n
         SAY(sentence, "it will not burst, having no start SLA");
     } else if (plan->burst_ms > now_ms) {
         SAY(sentence, "burst to %s in %s if it has not started", name_of(burst),
-            roughly(plan->burst_ms - now_ms).text);
+            format_roughly(plan->burst_ms - now_ms).text);
     } else if (burst->room == ROOM_NONE) {
         SAY(sentence, "burst to %s when it has room: %s", name_of(burst), burst->reason.text);
     } else {
@@ -73,7 +67,32 @@ static void say_burst(struct error *sentence, const struct plan *plan, int64_t n
     }
 }
 
-struct error explain_wait(const struct scheduler *scheduler, const struct job *job,
+struct error explain_move(const struct job *job)
+{
+    struct error sentence = {0};
+    const struct attempt *run = job_run(job);
+    if (run->stopping_ms)
+        SAY(&sentence, "stopping: %s", run->report->reason);
+    else if (run->checkpoint_ms)
+        SAY(&sentence, "asked for a checkpoint");
+    EACH(attempt, run->next)
+        if (attempt_open(attempt))
+            SAY(&sentence, "%smoving home to %s%s", *sentence.text ? "; " : "", attempt->target,
+                attempt->checked_in_ms ? "" : " once there is room");
+    return sentence;
+}
+
+static void say_lateness(struct error *sentence, struct scheduler *scheduler, const struct job *job,
+                         const struct plan *plan)
+{
+    if (job->id && job->start_by_ms && !job_last_run(job) &&
+        job->start_by_ms + SECOND_MS < scheduler->now_ms)
+        SAY(sentence, "; it is %s late", format_roughly(scheduler->now_ms - job->start_by_ms).text);
+    else if (plan->possible && scheduler_likely_late(scheduler, job, plan))
+        SAY(sentence, "; it is likely to miss its SLA");
+}
+
+struct error explain_wait(struct scheduler *scheduler, const struct job *job,
                           const struct plan *plan)
 {
     struct error sentence = {0};
@@ -83,7 +102,10 @@ struct error explain_wait(const struct scheduler *scheduler, const struct job *j
         SAY(&sentence, "%sno target can take this job: ", *sentence.text ? "; " : "");
         say_denials(&sentence, plan, KIND_UNSTATED);
     } else if (core && !*sentence.text && core->idle) {
-        SAY(&sentence, "start on %s now", name_of(core));
+        SAY(&sentence,
+            job->group ? "%s has room, which is being kept for more pressing jobs"
+                       : "start on %s now",
+            name_of(core));
     } else if (!starting) {
         if (core && !*sentence.text)
             SAY(&sentence, "queue on %s (%s)", name_of(core), core->reason.text);
@@ -91,16 +113,17 @@ struct error explain_wait(const struct scheduler *scheduler, const struct job *j
             SAY(&sentence, " (%s)", core->reason.text);
         say_burst(&sentence, plan, scheduler->now_ms);
     }
-    if (job->id && job->start_by_ms && job->start_by_ms + SECOND_MS < scheduler->now_ms)
-        SAY(&sentence, "; it is %s late", roughly(scheduler->now_ms - job->start_by_ms).text);
+    say_lateness(&sentence, scheduler, job, plan);
     text_clean(sentence.text);
     return sentence;
 }
 
-static json_t *view_choice(const struct choice *choice)
+static json_t *view_choice(struct scheduler *scheduler, const struct job *job,
+                           const struct choice *choice)
 {
     const struct target *target = choice->pool->target;
     bool allowed = choice->allowed;
+    int64_t start_ms = allowed ? scheduler_expected_start_ms(scheduler, job, choice) : NEVER;
     const struct member members[] = {
         {"name", view_text(target->place.name)},
         {"kind", view_text(type_kind.names[target->place.kind])},
@@ -108,9 +131,10 @@ static json_t *view_choice(const struct choice *choice)
         {"reason", json_string(text_or(choice->reason.text, "allowed"))},
         {"cost", allowed ? view_money(choice->cost) : json_null()},
         {"machine_type", view_text(allowed ? choice->offer->name : NULL)},
-        {"start_in_s", allowed && choice->idle
-                           ? json_integer(divide_up(target->start_delay_ms, SECOND_MS))
-                           : json_null()},
+        {"start_in_s", start_ms == NEVER ? json_null()
+                                         : json_integer(divide_up(
+                                               MAX(0, start_ms - scheduler->now_ms), SECOND_MS))},
+        {"spot", json_boolean(allowed && choice->offer->spot)},
     };
     return view_object(members, COUNT(members));
 }
@@ -124,12 +148,12 @@ static const char *decision_of(const struct plan *plan, int64_t now_ms)
     return plan->burst_ms <= now_ms && plan->burst->room != ROOM_NONE ? "burst" : "queue";
 }
 
-json_t *view_plan(const struct scheduler *scheduler, const struct job *job, const struct plan *plan)
+json_t *view_plan(struct scheduler *scheduler, const struct job *job, const struct plan *plan)
 {
     const struct job_spec *spec = &job->spec;
     json_t *targets = json_array();
     for (size_t i = 0; i < plan->count; i++)
-        json_array_append_new(targets, view_choice(&plan->choices[i]));
+        json_array_append_new(targets, view_choice(scheduler, job, &plan->choices[i]));
     const struct member members[] = {
         {"class", view_text(job->class)},
         {"class_from", view_text(job->class_by)},
@@ -144,6 +168,7 @@ json_t *view_plan(const struct scheduler *scheduler, const struct job *job, cons
         {"currency", view_text(scheduler->site->currency.code)},
         {"decision", view_text(decision_of(plan, scheduler->now_ms))},
         {"summary", view_text(explain_wait(scheduler, job, plan).text)},
+        {"likely_late", json_boolean(scheduler_likely_late(scheduler, job, plan))},
         {"core_target", view_text(name_of(plan->core))},
         {"burst_target", view_text(plan->burst_ms == NEVER ? NULL : name_of(plan->burst))},
         {"burst_at", view_time(MAX(plan->burst_ms, scheduler->now_ms))},

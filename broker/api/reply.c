@@ -87,27 +87,39 @@ void reply_problem(struct request *request, int status, const char *format, ...)
 }
 
 /* A file that is not there is an empty one: a job may have printed nothing. */
-void reply_file(struct request *request, const char *type, const char *path)
+static int add_file(struct evbuffer *body, const char *path, int64_t *offset)
 {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : -1;
+    int64_t size = lseek(fd, 0, SEEK_END);
+    int64_t skipped = MIN(size, *offset);
+    *offset -= skipped;
+    return skipped < size ? evbuffer_add_file(body, fd, skipped, size - skipped) : close(fd);
+}
+
+void reply_files(struct request *request, const char *type, const struct word *paths)
+{
+    struct evbuffer *body = evhttp_request_get_output_buffer(request->http);
     int64_t offset = 0;
     if (!request_number(request, "offset", &offset))
         return;
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0 && path && errno != ENOENT) {
-        reply_problem(request, 503, "cannot read the file: %s", strerror(errno));
-        return;
-    }
-    int64_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
-    struct evbuffer *body = evhttp_request_get_output_buffer(request->http);
-    if (offset >= size) {
-        close_pointee(&fd);
-    } else if (evbuffer_add_file(body, fd, offset, size - offset) < 0) {
-        reply_problem(request, 503, "cannot send the file");
+    EACH(path, paths) {
+        if (add_file(body, path->name, &offset) == 0)
+            continue;
+        const char *cause = strerror(errno);
+        evbuffer_drain(body, evbuffer_get_length(body));
+        reply_problem(request, 503, "cannot read the file: %s", cause);
         return;
     }
     evhttp_add_header(evhttp_request_get_output_headers(request->http), "X-Content-Type-Options",
                       "nosniff");
     send_reply(request, 200, type);
+}
+
+void reply_file(struct request *request, const char *type, const char *path)
+{
+    reply_files(request, type, path ? &(struct word){.name = path} : NULL);
 }
 
 static void on_durable(void *context, bool durable)

@@ -21,7 +21,8 @@ static json_t *view_offers(const struct pool *pool)
     json_t *offers = json_array();
     EACH(offer, pool->offers)
         json_array_append_new(
-            offers, json_pack("{s:o, s:s, s:o, s:o}", "type", view_text(offer->name), "gpus",
+            offers, json_pack("{s:b, s:o, s:s, s:o, s:o}", "spot", offer->spot, "type",
+                              view_text(offer->name), "gpus",
                               format_gpus(offer->gpus.name, offer->gpus.count).text, "nodes",
                               offer->count ? json_integer(offer->count) : json_null(), "price",
                               offer->price ? view_money(offer->price) : json_null()));
@@ -40,16 +41,8 @@ static json_t *view_target(const struct pool *pool)
     bool rented = target->capacity == CAPACITY_MACHINES;
     const char *trouble = text_or(target->unusable, pool->trouble.text);
     int64_t price = rented ? NEVER : target->price;
-    int64_t total = 0;
-    int64_t free = 0;
-    EACH(offer, pool->offers) {
-        total += offer->count * offer->gpus.count;
-        free += offer->count *
-                (target->capacity == CAPACITY_QUEUE ? MAX(0, offer->free_gpus) : offer->gpus.count);
-        price = rented ? MIN(price, offer->price / MAX(1, offer->gpus.count)) : price;
-    }
-    EACH_HELD(attempt, pool->holding)
-        free -= attempt_open(attempt) ? attempt->gpus * (int64_t)item_count(attempt->slots) : 0;
+    EACH(offer, rented ? pool->offers : NULL)
+        price = offer->spot ? price : MIN(price, offer->price / MAX(1, offer->gpus.count));
     const struct member members[] = {
         {"name", view_text(place->name)},
         {"adapter", view_text(target->adapter->name)},
@@ -61,11 +54,13 @@ static json_t *view_target(const struct pool *pool)
         {"price", view_money(price)},
         {"loaded_price",
          target->loaded_price == UNSET ? json_null() : view_money(target->loaded_price)},
-        {"gpus", rented ? json_null() : json_integer(total)},
-        {"free_gpus", rented ? json_null() : json_integer(MAX(0, free))},
+        {"gpus", rented ? json_null() : json_integer(pool->spare.total_gpus)},
+        {"free_gpus", rented ? json_null() : json_integer(pool->spare.gpus)},
         {"offers", view_offers(pool)},
         {"jobs", json_integer(pool->holding->open)},
         {"machines", json_integer(HASH_COUNT(pool->holding->machines))},
+        {"draining", json_boolean(pool->holding->draining)},
+        {"start_delay_s", json_real((double)pool_start_delay_ms(pool) / SECOND_MS)},
         {"ready", json_boolean(pool->surveyed && !*trouble)},
         {"trouble", view_text(trouble)},
     };

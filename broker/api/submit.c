@@ -36,8 +36,16 @@ void handle_plan(struct request *request)
 {
     struct scheduler *scheduler = broker_scheduler(request->broker);
     struct job *job = read_job(request, scheduler);
-    if (job)
-        reply_json(request, 200, view_plan(scheduler, job, scheduler_plan(scheduler, job)));
+    if (!job)
+        return;
+    json_t *plan = view_plan(scheduler, job, scheduler_plan(scheduler, job));
+    json_t *secrets = json_array();
+    EACH(secret, job->spec.workdir ? scheduler->site->secrets : NULL)
+        if (path_contains(job->spec.workdir, secret->name))
+            json_array_append_new(secrets, json_string(secret->name + strlen(job->spec.workdir) +
+                                                       (job->spec.workdir[1] != '\0')));
+    json_object_set_new(plan, "leave_out", secrets);
+    reply_json(request, 200, plan);
     job_free(job);
 }
 

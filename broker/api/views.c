@@ -33,7 +33,7 @@ static const char *phase_of(const struct attempt *attempt)
     if (attempt->stopping_ms)
         return "stopping";
     if (attempt->started_ms)
-        return "running";
+        return attempt->checkpoint_ms ? "checkpointing" : "running";
     return attempt->queued ? "queued" : "starting";
 }
 
@@ -51,6 +51,9 @@ static json_t *view_attempt(const struct attempt *attempt, int64_t now_ms)
         {"reason", view_text(report->reason)},
         {"machine", view_text(text_or(attempt->machine, machine))},
         {"machine_type", view_text(attempt->offer)},
+        {"spot", json_boolean(attempt->spot)},
+        {"shares_with",
+         attempt->host_job_id ? json_sprintf("%" PRId64, attempt->host_job_id) : json_null()},
         {"machines_left", json_integer((json_int_t)item_count(attempt->machines))},
         {"account", view_text(attempt->account)},
         {"price_per_hour", view_money(attempt->billing.price)},
@@ -66,7 +69,7 @@ static json_t *view_attempt(const struct attempt *attempt, int64_t now_ms)
 
 static json_t *view_results(const struct attempt *run)
 {
-    if (!run || attempt_open(run) || !run->report->results_sha256)
+    if (!run)
         return json_null();
     return json_pack("{s:I, s:s}", "bytes", (json_int_t)run->report->results_bytes, "sha256",
                      run->report->results_sha256);
@@ -78,8 +81,8 @@ static json_t *view_reason(struct scheduler *scheduler, const struct job *job)
         return view_text(job->reason);
     if (job->cancelled_by)
         return json_sprintf("stopping: cancelled by %s", job->cancelled_by);
-    if (job_last_run(job))
-        return json_null();
+    if (job_run(job))
+        return view_text(explain_move(job).text);
     return view_text(explain_wait(scheduler, job, scheduler_plan(scheduler, job)).text);
 }
 
@@ -111,6 +114,7 @@ json_t *view_job(struct broker *broker, const struct job *job)
         {"team", view_text(spec->team)},
         {"class", view_text(job->class)},
         {"tier", view_text(spec->tier)},
+        {"priority", json_integer(spec->priority)},
         {"gpus", json_integer(run ? run->gpus : spec->gpus->count)},
         {"gpu_type", view_text(run ? run->gpu_type : spec->gpus->name)},
         {"nodes", json_integer(spec->nodes)},
@@ -121,9 +125,10 @@ json_t *view_job(struct broker *broker, const struct job *job)
         {"cost", view_money(cost)},
         {"submitted_at", view_time(job->submitted_ms)},
         {"start_by", view_time(job->start_by_ms)},
+        {"warned_at", view_time(job->warned_ms)},
         {"started_at", view_time(run ? run->started_ms : 0)},
         {"ended_at", view_time(job->ended_ms)},
-        {"results", view_results(run)},
+        {"results", view_results(job_results(job))},
         {"attempts", attempts},
     };
     return view_object(members, COUNT(members));
@@ -144,7 +149,7 @@ json_t *view_why(struct broker *broker, const struct job *job)
 {
     json_t *view = view_job(broker, job);
     const struct attempt *decided = job_last_run(job);
-    if (!decided && !job->ended_ms) {
+    if (!job_run(job) && !job->ended_ms) {
         json_object_update_missing_new(
             view, view_plan(&broker->scheduler, job, scheduler_plan(&broker->scheduler, job)));
         return view;

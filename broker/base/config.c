@@ -3,9 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
+#include <unistd.h>
 
+#include "weir/account.h"
 #include "weir/adapter.h"
 #include "weir/clock.h"
+#include "weir/files.h"
 
 enum { LONGEST_STATE_DIR = sizeof((struct sockaddr_un){0}.sun_path) - sizeof "/redis/sock" };
 
@@ -145,6 +148,8 @@ static const struct field site_fields[] = {
           "1h", POSITIVE),
     FIELD("max_output", max_output_bytes, type_size, "the limit of a job that states none", "100GB",
           POSITIVE),
+    FIELD("output_ceiling", output_ceiling_bytes, type_size,
+          "the most that a job may raise that to", "1TB"),
     FIELD("max_workdir", max_workdir_bytes, type_size, "the largest workdir to accept", "2GB"),
     FIELD("targets", targets, type_targets, "by name", .flags = REQUIRED | NOT_EMPTY),
     {0},
@@ -164,11 +169,38 @@ static int complete_target(struct target *target, const struct site *site, struc
         return fail(err, "\"price\" is missing; a cloud target is never taken to be free");
     if (target->user_teams && !target->user)
         return fail(err, "user_teams needs a user for those teams to run as");
+    if (target->user_teams && (text_equal(target->user, "root") ||
+                               text_equal(target->user, account_name(reader->arena, geteuid()))))
+        return fail(err,
+                    "user_teams would get the rights of %s, who can read the broker's secrets; "
+                    "name another user",
+                    target->user);
+    if (target->ordering == ORDERING_SLURM && target->capacity != CAPACITY_QUEUE)
+        return fail(err, "ordering: only a Slurm target has a queue of its own; remove the key");
+    if (target->place.kind == KIND_PRIVATE && target->capacity == CAPACITY_SLOTS)
+        target->ordering = ORDERING_WEIR;
+    else if (target->capacity != CAPACITY_QUEUE)
+        target->ordering = ORDERING_UNSTATED;
+    if (target->place.kind == KIND_CLOUD)
+        target_add_spot_offers(target, reader->arena);
+    default_to(&target->move_ms, 3 * target->start_delay_ms);
     default_to(&target->price, 0);
     default_to(&target->egress_price, 0);
     default_to(&target->max_jobs, 0);
     place_complete(&target->place);
     return 0;
+}
+
+static void list_secrets(struct site *site, struct arena *arena, const char *path)
+{
+    word_add(arena, &site->secrets, site->state_dir);
+    if (site->tls)
+        word_add(arena, &site->secrets, site->tls->key);
+    if (site->redis) /* the URL may hold a password */
+        word_add(arena, &site->secrets, path_resolve(arena, path));
+    EACH_TARGET(target, site)
+        if (target->secret_path)
+            word_add(arena, &site->secrets, target->secret_path);
 }
 
 static int read_site(struct config *config, const char *path, struct error *err)
@@ -190,6 +222,7 @@ static int read_site(struct config *config, const char *path, struct error *err)
         reader.key = target->place.name;
         return reader_blame(&reader, culprit ? culprit : settings);
     }
+    list_secrets(site, &config->arena, path);
     return 0;
 }
 

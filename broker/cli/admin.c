@@ -1,4 +1,4 @@
-/* weir targets and weir token. */
+/* weir targets, budget, freeze, drain and token. */
 #include "cli.h"
 
 static int list(struct cli *cli, const char *key, const struct column *columns, size_t count,
@@ -24,7 +24,10 @@ static void add_status(json_t *target)
     bool ready = json_is_true(json_object_get(target, "ready"));
     json_object_set_new(
         target, "status",
-        json_string(text_or(text_at(target, "trouble"), ready ? "ready" : "not yet seen")));
+        json_string(text_or(text_at(target, "trouble"),
+                            json_is_true(json_object_get(target, "draining")) ? "draining"
+                            : ready                                           ? "ready"
+                                                                              : "not yet seen")));
 }
 
 int run_targets(struct cli *cli)
@@ -37,6 +40,59 @@ int run_targets(struct cli *cli)
         {"JOBS", "jobs", CELL_PLAIN},         {"STATUS", "status", CELL_PLAIN},
     };
     return list(cli, "targets", columns, COUNT(columns), add_status);
+}
+
+int run_budget(struct cli *cli)
+{
+    static const struct column columns[] = {
+        {"TEAM", "team", CELL_PLAIN},     {"MONTHLY", "monthly", CELL_MONEY},
+        {"SPENT", "spent", CELL_MONEY},   {"HELD", "held", CELL_MONEY},
+        {"LEFT", "left", CELL_MONEY},     {"FORECAST", "forecast", CELL_MONEY},
+        {"HOURLY", "hourly", CELL_MONEY}, {"RATE", "rate", CELL_MONEY},
+    };
+    if (client_call(cli, "GET", "/v1/budget", NULL) < 0)
+        return cli_failure(cli);
+    if (cli->json) {
+        print_json(cli->answer);
+        return EXIT_DONE;
+    }
+    json_t *rows = json_object_get(cli->answer, "teams");
+    json_t *site = json_object_get(cli->answer, "site");
+    json_object_set_new(site, "team", json_string("(site)"));
+    json_array_append(rows, site);
+    print_table(columns, COUNT(columns), rows);
+    say(stdout, "In %s, for this month.%s", text_at(cli->answer, "currency"),
+        json_is_true(json_object_get(cli->answer, "frozen")) ? " Cloud launches are frozen." : "");
+    return EXIT_DONE;
+}
+
+static int switch_brake(struct cli *cli, const char *path, const char *when_on,
+                        const char *when_off)
+{
+    if (client_call(cli, cli_flag(cli, "off") ? "DELETE" : "PUT", path, NULL) < 0)
+        return cli_failure(cli);
+    if (cli->json)
+        print_json(cli->answer);
+    else
+        say(stdout, "%s", cli_flag(cli, "off") ? when_off : when_on);
+    return EXIT_DONE;
+}
+
+int run_freeze(struct cli *cli)
+{
+    return switch_brake(cli, "/v1/freeze",
+                        "no new cloud machines are launched, until weir freeze --off",
+                        "cloud launches are allowed");
+}
+
+int run_drain(struct cli *cli)
+{
+    const char *path = arena_format(&cli->arena, "/v1/targets/%s/drain",
+                                    http_escape(&cli->arena, cli->arguments[0]));
+    return switch_brake(
+        cli, path,
+        "draining: jobs that can move do, the rest finish; weir targets shows what is left",
+        "it takes jobs again");
 }
 
 int run_token_list(struct cli *cli)

@@ -97,7 +97,8 @@ struct progress {
 void progress_show(struct progress *progress, int64_t done_bytes); /* only on a terminal */
 
 /* pack.c and unpack.c */
-int pack_workdir(const char *folder, const char *scratch, int fd, struct error *err);
+int pack_workdir(const char *folder, const char *scratch, json_t *ignored, int fd,
+                 struct error *err);
 int unpack_results(int fd, json_t *names, struct error *err); /* into the current folder */
 
 /* The commands */
@@ -110,6 +111,10 @@ int run_cancel(struct cli *cli);
 int run_logs(struct cli *cli);
 int run_get(struct cli *cli);
 int run_targets(struct cli *cli);
+int run_budget(struct cli *cli);
+int run_freeze(struct cli *cli);
+int run_drain(struct cli *cli);
+int run_simulate(struct cli *cli);
 int run_token_create(struct cli *cli);
 int run_token_list(struct cli *cli);
 int run_token_revoke(struct cli *cli);

@@ -32,6 +32,25 @@ static const struct flag logs_flags[] = {{"follow", 'f', NULL, "keep going until
                                          {0}};
 static const struct flag get_flags[] = {{"output", 'o', "FOLDER", "left out: weir-ID"}, {0}};
 
+static const struct flag brake_flags[] = {{"off", 0, NULL, "undo it"}, {0}};
+
+static const struct flag simulate_flags[] = {
+    {"nodes", 'n', "N,...", "the sizes of core to try, in nodes of 8 GPUs"},
+    {"config", 'c', "FILE", "a site file, whose targets, prices and policy replace the model's"},
+    {"policy", 'p', "NAME,...",
+     "weir, no-wait, constant-wait, deadline, deadline-fifo or starburst"},
+    {"seed", 0, "N[-M]",
+     "for the SLA mix and the shares below; a range gives the mean; left out: 0"},
+    {"ordering", 0, "WHO", "weir or slurm, on the core"},
+    {"movable", 0, "SHARE", "of jobs that checkpoint, from 0 to 1, where the trace does not say"},
+    {"restartable", 0, "SHARE", "of jobs that may be displaced"},
+    {"homebound", 0, "SHARE", "of jobs that cannot burst"},
+    {"class", 0, "CLASS", "of every job, with a site file; left out: the policy's default"},
+    {"whole-machines", 0, NULL, "the model's cloud bills machines of 8 GPUs"},
+    {"schedule", 0, "FILE", "write every hold of GPUs as CSV: row,where,from_s,to_s"},
+    {0},
+};
+
 static const struct flag token_flags[] = {
     {"admin", 0, NULL, "with an admin's rights"},
     {"expires", 0, "DURATION", "left out: 90d"},
@@ -50,6 +69,12 @@ const struct command commands[] = {
     {"get", "ID [FOLDER]", "Fetch a job's results", run_get, get_flags, 1, 2, false},
     {"cancel", "ID...", "Cancel jobs", run_cancel, NULL, 1, INT_MAX, false},
     {"targets", "", "List the targets and their health", run_targets, NULL, 0, 0, false},
+    {"budget", "", "Show cloud money spent, held, left and forecast", run_budget, NULL, 0, 0,
+     false},
+    {"freeze", "", "Stop new cloud launches", run_freeze, brake_flags, 0, 0, false},
+    {"drain", "TARGET", "Empty a target", run_drain, brake_flags, 1, 1, false},
+    {"simulate", "TRACE", "Replay a trace or an sacct export through the scheduler", run_simulate,
+     simulate_flags, 1, 1, false},
     {"server", "", "Run the broker; SIGHUP reloads site and policy", run_server, site_flags, 0, 0,
      false},
     {"check", "[FILE]", "Check a site file with its policy, or a policy alone", run_check,

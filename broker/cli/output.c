@@ -83,8 +83,11 @@ static char *value_text(struct arena *arena, const json_t *value, enum cell_styl
     if (json_is_number(value) && style == CELL_MONEY)
         return arena_copy(arena,
                           format_money((int64_t)(json_number_value(value) * MICRO + 0.5)).text);
-    if (json_is_integer(value) && style == CELL_SECONDS)
-        return arena_copy(arena, format_duration(json_integer_value(value) * SECOND_MS).text);
+    if (json_is_number(value) && style == CELL_SECONDS)
+        return arena_copy(
+            arena, format_duration((int64_t)(json_number_value(value) + 0.5) * SECOND_MS).text);
+    if (json_is_real(value))
+        return arena_format(arena, "%.1f", json_real_value(value));
     if (json_is_integer(value))
         return arena_format(arena, "%lld", json_integer_value(value));
     if (json_is_boolean(value))

@@ -1,6 +1,7 @@
 /* A workdir as a tar archive, without what git would ignore. Links are kept, never followed. */
 #include <archive.h>
 #include <archive_entry.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,31 +22,33 @@ struct packer {
 };
 
 /* Git itself is asked: libgit2 drops a ! rule that undoes one from a folder above. */
-static int ask_git(const struct packer *packer, const char *within, const char *git_dir)
+static int ask_git(const struct packer *packer, const char *within, const char *git_dir,
+                   const char *top)
 {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int fd = file_nameless(packer->scratch, packer->err);
-    const char *const argv[] = {"git",
-                                "-C",
-                                arena_format(&arena, "%s/%s", packer->folder, within),
-                                git_dir ? arena_format(&arena, "--git-dir=%s", git_dir)
-                                        : "--no-pager",
-                                git_dir ? "--work-tree=." : "--no-pager",
-                                "-c",
-                                "core.fsmonitor=",
-                                "ls-files",
-                                "-z",
-                                "--others",
-                                "--ignored",
-                                "--exclude-standard",
-                                "--directory",
-                                NULL};
+    const char *const argv[] = {
+        "git",
+        "-C",
+        arena_format(&arena, "%s/%s", packer->folder, within),
+        git_dir ? arena_format(&arena, "--git-dir=%s", git_dir) : "--no-pager",
+        git_dir ? arena_format(&arena, "--work-tree=%s", top) : "--no-pager",
+        "-c",
+        "core.fsmonitor=",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+        NULL};
     size_t size = 0;
     if (fd < 0 || process_run(&(struct spawn){.argv = argv, .output_fd = fd}, packer->err) != 0)
         return -1;
     lseek(fd, 0, SEEK_SET);
     AUTO_FREE char *paths = file_read_fd(fd, LARGEST_LIST, &size);
-    if (!paths || (!git_dir && strcmp(paths, "./") == 0))
+    if (!paths ||
+        (!text_equal(top, ".") && (strcmp(paths, "./") == 0 || text_starts(paths, "../"))))
         return -1;
     for (const char *path = paths; path < paths + size; path += strlen(path) + 1) {
         int length = (int)strlen(path) - (path[strlen(path) - 1] == '/');
@@ -57,17 +60,31 @@ static int ask_git(const struct packer *packer, const char *within, const char *
     return 0;
 }
 
-/* A folder that is in no repository, or that its own ignores, goes by the .gitignore files in it.
+static const char *checkout_around(struct arena *arena, const char *folder)
+{
+    for (char *top = arena_copy(arena, folder); top[1]; top = dirname(top))
+        if (access(arena_format(arena, "%s/.git", top), F_OK) == 0)
+            return top;
+    return ".";
+}
+
+/*
+ * Git will not open another user's repository, but an empty one of ours reads the same rules. A
+ * folder that is in none, or that its own ignores, goes by the .gitignore files within it.
  */
 static int learn_ignored(const struct packer *packer, const char *within)
 {
-    if (ask_git(packer, within, NULL) == 0)
+    AUTO_ARENA struct arena arena = {0};
+    if (ask_git(packer, within, NULL, NULL) == 0)
         return 0;
+    const char *top =
+        checkout_around(&arena, arena_format(&arena, "%s/%s", packer->folder, within));
     AUTO_FREE char *git_dir = xformat("%s/weir.XXXXXX", packer->scratch);
     const char *const init[] = {"git", "init", "--quiet", "--bare", "--template=", git_dir, NULL};
     fail(packer->err, "git failed");
-    bool known = mkdtemp(git_dir) && process_run(&(struct spawn){.argv = init}, packer->err) == 0 &&
-                 ask_git(packer, within, git_dir) == 0;
+    bool known =
+        mkdtemp(git_dir) && process_run(&(struct spawn){.argv = init}, packer->err) == 0 &&
+        (ask_git(packer, within, git_dir, top) == 0 || ask_git(packer, within, git_dir, ".") == 0);
     folder_remove(git_dir);
     return known ? 0
                  : fail_within(packer->err, "cannot tell what .gitignore leaves out of %s",
@@ -77,7 +94,8 @@ static int learn_ignored(const struct packer *packer, const char *within)
 static bool is_wanted(const struct packer *packer, const char *path, mode_t type)
 {
     return (type == AE_IFREG || type == AE_IFDIR || type == AE_IFLNK) &&
-           strcmp(basename(path), ".git") != 0 && !json_object_get(packer->ignored, path);
+           !text_equal(strrchr(path, '/') ? strrchr(path, '/') + 1 : path, ".git") &&
+           !json_object_get(packer->ignored, path);
 }
 
 /* Git does not look into a repository within another. */
@@ -129,9 +147,9 @@ static int add_tree(const struct packer *packer)
     return result == ARCHIVE_EOF ? 0 : failed(packer, packer->disk, packer->folder);
 }
 
-int pack_workdir(const char *folder, const char *scratch, int fd, struct error *err)
+int pack_workdir(const char *folder, const char *scratch, json_t *ignored, int fd,
+                 struct error *err)
 {
-    json_auto_t *ignored = json_object();
     struct packer packer = {
         folder, scratch, ignored, must(archive_read_disk_new()), must(archive_write_new()), err};
     archive_read_disk_set_symlink_physical(packer.disk);

@@ -95,7 +95,7 @@ void print_verdicts(const json_t *plan)
         if (json_is_integer(start))
             json_object_set_new(
                 target, "start",
-                json_sprintf("in %s", format_duration(json_integer_value(start) * SECOND_MS).text));
+                json_sprintf("in %s", format_roughly(json_integer_value(start) * SECOND_MS).text));
         else if (start && allowed)
             json_object_set_new(target, "start", json_string("later"));
         json_object_set_new(target, "verdict",
@@ -174,12 +174,19 @@ static int upload(struct cli *cli, int fd, const char *sha256)
     return 0;
 }
 
+/* The plan, which is the last answer, names the broker's own secrets in it. */
 static int send_workdir(struct cli *cli, json_t *body)
 {
     const char *scratch = text_or(getenv("TMPDIR"), "/tmp");
     AUTO_CLOSE int fd = file_nameless(scratch, &cli->err);
+    json_auto_t *ignored = json_object();
+    const json_t *secrets = json_object_get(cli->answer, "leave_out");
+    const json_t *path;
     struct label digest;
-    if (fd < 0 || pack_workdir(text_at(body, "workdir"), scratch, fd, &cli->err) < 0 ||
+    size_t i;
+    json_array_foreach(secrets, i, path)
+        json_object_set_new(ignored, json_string_value(path), json_true());
+    if (fd < 0 || pack_workdir(text_at(body, "workdir"), scratch, ignored, fd, &cli->err) < 0 ||
         digest_fd(fd, &digest, &cli->err) < 0)
         return -1;
     json_object_set_new(body, "bundle", json_string(digest.text));

@@ -17,7 +17,9 @@ enum {
 static const char *place_of(const char *path)
 {
     if (!text_starts(path, RESULTS_OUTPUT "/"))
-        return text_starts(path, RESULTS_WORKDIR "/") ? path : NULL;
+        return text_starts(path, RESULTS_WORKDIR "/") || text_starts(path, RESULTS_CHECKPOINT "/")
+                   ? path
+                   : NULL;
     const char *rest = path + strlen(RESULTS_OUTPUT "/");
     return path_contains(RESULTS_WORKDIR, rest) ? path : text_or(rest, NULL);
 }

@@ -24,10 +24,21 @@ struct scheduler *broker_scheduler(struct broker *broker)
     return &broker->scheduler;
 }
 
+static void record(void *context, struct event *event)
+{
+    struct broker *broker = context;
+    if (event->type == EVENT_JOB_WARNED && broker->scheduler.now_ms >= broker->quiet_until_ms) {
+        log_line("job %ld is likely to miss its SLA, and cannot burst", event->job_id);
+        broker->quiet_until_ms = broker->scheduler.now_ms + SECOND_MS;
+    }
+    store_record(broker->store, event);
+}
+
 void broker_start(struct broker *broker)
 {
     broker->turn = must(evtimer_new(broker->base, take_turn, broker));
     broker->scheduler.state = &broker->state;
-    broker->scheduler.record = store_record;
-    broker->scheduler.context = broker->store;
+    broker->scheduler.record = record;
+    broker->scheduler.context = broker;
+    learned_load(broker);
 }

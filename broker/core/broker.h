@@ -19,6 +19,7 @@ struct broker {
     const char *admin_digest; /* of admin.token */
     struct arena arena;
     bool stopping;
+    int64_t quiet_until_ms; /* a flood of warnings is for the event log, not for ours */
 
     struct event *turn;
     struct lane *lanes;
@@ -35,8 +36,14 @@ int64_t driver_run(struct broker *broker);
 
 /* order.c: what an agent gets. The caller frees the text. */
 char *attempt_order(const struct broker *broker, const struct attempt *attempt);
+char *resume_path(const struct broker *broker,
+                  const struct job *job); /* NULL without a checkpoint */
 struct label attempt_token(const struct broker *broker, const char *attempt_name);
 
 /* bundles.c: uploaded workdirs, each its user's own. The caller frees the path. */
 char *bundle_path(const struct broker *broker, const char *user, const char *sha256);
 void bundles_sweep(const struct broker *broker);
+
+/* learned.c */
+void learned_load(struct broker *broker);
+void learned_save(const struct broker *broker);

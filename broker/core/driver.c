@@ -12,7 +12,7 @@
 #define STOP_RETRY_MS (5 * SECOND_MS)
 #define AFTER_CALL_MS 300 /* when to look at what a call has done */
 
-enum { MOST_CALLS = 16, REST_PER_SURVEY_TIME = 4 };
+enum { MOST_CALLS = 16, POLITE_STOPS = 5, REST_PER_SURVEY_TIME = 4 };
 
 /* The calls to one target. It is found by name, and so lasts through reloads. */
 struct lane {
@@ -38,6 +38,7 @@ struct operation {
     struct launch launch;
     struct survey *survey;
     const char *machine_id;
+    bool insist;
     int result;
 };
 
@@ -139,7 +140,7 @@ static void start_launch(struct broker *broker, const struct pool *pool, struct 
     struct arena *arena = &op->call.arena;
     const struct job *job = attempt->job;
     const char *name = arena_copy(arena, attempt_name(job->id, attempt->number).text);
-    AUTO_FREE char *order = attempt->queued ? attempt_order(broker, attempt) : NULL;
+    AUTO_FREE char *order = attempt->gated ? NULL : attempt_order(broker, attempt);
     AUTO_FREE char *bundle =
         job->spec.bundle ? bundle_path(broker, job->user, job->spec.bundle) : NULL;
     op->launch = (struct launch){
@@ -148,7 +149,7 @@ static void start_launch(struct broker *broker, const struct pool *pool, struct 
         .nodes = job->spec.nodes,
         .cpus = job->spec.cpus,
         .memory_bytes = job->spec.memory_bytes,
-        .time_ms = job->spec.time_ms,
+        .time_ms = job_time_left_ms(job),
         .max_time_ms = pool->max_time_ms,
         .token = arena_copy(arena, attempt_token(broker, name).text),
         .order = arena_copy(arena, order),
@@ -190,7 +191,7 @@ static void start_withdrawal(struct broker *broker, const struct pool *pool,
 static void call_stop(void *context)
 {
     struct operation *op = context;
-    op->result = op->call.target->adapter->stop(&op->call, op->machine_id);
+    op->result = op->call.target->adapter->stop(&op->call, op->machine_id, op->insist);
 }
 
 static void report_stop(struct operation *op, struct scheduler *scheduler)
@@ -209,6 +210,7 @@ static void start_stop(struct broker *broker, const struct pool *pool, struct ma
     static const struct steps steps = {call_stop, report_stop};
     struct operation *op = prepare(broker, pool, &steps, NULL);
     op->machine_id = arena_copy(&op->call.arena, machine->name);
+    op->insist = ++machine->stops > POLITE_STOPS;
     machine->stop_ms = NEVER;
     dispatch(op);
 }
@@ -242,6 +244,14 @@ static void start_survey(struct broker *broker, const struct pool *pool)
     static const struct steps steps = {call_observe, report_survey};
     struct operation *op = prepare(broker, pool, &steps, NULL);
     op->survey = survey_prepare(&op->call.arena, &broker->scheduler, pool);
+    EACH(watch, op->survey->watches) {
+        const struct attempt *attempt =
+            state_attempt(&broker->state, watch->job_id, watch->attempt_number);
+        AUTO_FREE char *order = watch->granted ? attempt_order(broker, attempt) : NULL;
+        AUTO_FREE char *resume = watch->granted ? resume_path(broker, attempt->job) : NULL;
+        watch->order = arena_copy(&op->call.arena, order);
+        watch->resume = arena_copy(&op->call.arena, resume);
+    }
     pool->lane->surveying = true;
     dispatch(op);
 }
@@ -252,6 +262,7 @@ static int64_t survey_due_ms(const struct pool *pool, int64_t now_ms)
     const struct lane *lane = pool->lane;
     const struct target *target = pool->target;
     bool active = pool->holding->attempts || pool->holding->machines || pool->line ||
+                  (target->ordering == ORDERING_WEIR && target->capacity == CAPACITY_QUEUE) ||
                   now_ms <= lane->launched_ms + target->listing_ms;
     int64_t rest_ms = active ? target->adapter->poll_ms : target->adapter->idle_poll_ms;
     if (lane->surveying)

@@ -1,7 +1,9 @@
 #include <inttypes.h>
 
 #include "broker.h"
+#include "weir/agent.h"
 #include "weir/digest.h"
+#include "weir/spool.h"
 
 /* Derived, so that it need not be stored. */
 struct label attempt_token(const struct broker *broker, const char *attempt_name)
@@ -26,6 +28,14 @@ static json_t *environment_of(const struct attempt *attempt, const struct target
         "WEIR_CLASS", job->class, "WEIR_GPUS", json_sprintf("%" PRId64, attempt->gpus),
         "WEIR_NODES", json_sprintf("%" PRId64, job->spec.nodes), "WEIR_RANK", "0", "WEIR_HEAD",
         "127.0.0.1");
+    if (attempt->hosts || attempt->host_job_id) {
+        struct hint devices = {""};
+        for (int gpu = 0; gpu < MOST_GPUS_PER_NODE; gpu++)
+            if (attempt->slots->mask >> gpu & 1)
+                text_append(devices.text, sizeof devices.text, "%s%d", *devices.text ? "," : "",
+                            gpu);
+        json_object_set_new(env, "CUDA_VISIBLE_DEVICES", json_string(devices.text));
+    }
     add_variables(env, target->env);
     add_variables(env, job->spec.env);
     return env;
@@ -56,7 +66,20 @@ char *attempt_order(const struct broker *broker, const struct attempt *attempt)
         json_pack("{s:s, s:s*, s:s*, s:o, s:o, s:I, s:I, s:I}", "run", spec->run, "setup",
                   spec->setup, "bundle", spec->bundle, "env", environment_of(attempt, target),
                   "inputs", inputs_of(scheduler->policy, job, target), "time_ms",
-                  (json_int_t)spec->time_ms, "lifetime_ms", (json_int_t)lifetime_ms, "max_output",
-                  (json_int_t)job_max_output(job, scheduler->site));
+                  (json_int_t)job_time_left_ms(job), "lifetime_ms", (json_int_t)lifetime_ms,
+                  "max_output", (json_int_t)job_max_output(job, scheduler->site));
+    const struct attempt *saved = job_checkpoint(job);
+    json_object_set_new(order, "checkpoint", json_boolean(spec->checkpoint));
+    if (saved && saved->report->results_sha256)
+        json_object_set_new(order, AGENT_RESUME, json_string(saved->report->results_sha256));
     return must(json_dumps(order, JSON_COMPACT));
+}
+
+char *resume_path(const struct broker *broker, const struct job *job)
+{
+    const struct attempt *saved = job_checkpoint(job);
+    if (!saved || !saved->report->results_sha256)
+        return NULL;
+    return spool_path(broker->host.state_dir, attempt_name(job->id, saved->number).text,
+                      AGENT_RESULTS);
 }

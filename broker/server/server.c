@@ -65,6 +65,23 @@ static int check_unchanged(const struct site *old, const struct site *new, struc
     return 0;
 }
 
+/* At another cluster or account, live machines would seem gone. A restart says that it is the same.
+ */
+static int check_routes(const struct scheduler *scheduler, const struct site *site,
+                        struct error *err)
+{
+    EACH_TARGET(target, site) {
+        const struct pool *pool = scheduler_pool(scheduler, target->place.name);
+        if (pool && (pool->holding->attempts || pool->holding->machines) &&
+            !text_equal(pool->target->route, target->route))
+            return fail(err,
+                        "%s has live machines or jobs, so changing its url, profile or role needs "
+                        "a restart",
+                        target->place.name);
+    }
+    return 0;
+}
+
 static void put_in_force(struct server *server, const char *installation)
 {
     struct broker *broker = &server->broker;
@@ -96,6 +113,7 @@ static void reload(struct server *server)
     struct config *config = config_load(server->site_path, NULL, &err);
     if (!config || check_unchanged(&broker->config->site, &config->site, &err) < 0 ||
         scheduler_check_site(&broker->state, &config->site, &err) < 0 ||
+        check_routes(&broker->scheduler, &config->site, &err) < 0 ||
         check_tests(config, &err) < 0 || load_tls(server, config->site.tls, &err) < 0) {
         log_line("reload refused, the old site and policy stay in force: %s", err.text);
         config_free(config);
@@ -121,6 +139,7 @@ static void on_sweep(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
     bundles_sweep(context);
+    learned_save(context);
 }
 
 static int open_state_dir(struct server *server, struct error *err)
@@ -258,6 +277,7 @@ static void serve(struct server *server)
              broker->config->policy.hash, broker->state.live_jobs);
     while (!broker->stopping)
         event_base_loop(broker->base, EVLOOP_ONCE);
+    learned_save(broker);
 }
 
 /* Jobs and machines are left running. The next server takes them up, as it would after a crash. */

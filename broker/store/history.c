@@ -52,7 +52,7 @@ struct job *store_history(const struct store *store, int64_t job_id)
 {
     const struct history *history = &store->history;
     struct extent extent = {0};
-    struct error ignored;
+    struct error err;
     if (job_id > store->state->last_job_id ||
         pread(history->index_fd, &extent, sizeof extent, job_id * (int64_t)sizeof extent) <= 0)
         return NULL;
@@ -63,7 +63,10 @@ struct job *store_history(const struct store *store, int64_t job_id)
     if (pread(history->records_fd, line, size, (off_t)le64toh(extent.offset_le)) < 0)
         return NULL;
     json_auto_t *record = json_loadb(line, size, 0, NULL);
-    return job_restore(json_object_get(record, "job"), &ignored);
+    struct job *job = job_restore(json_object_get(record, "job"), &err);
+    if (!job)
+        log_line("the history of job %ld cannot be read: %s", job_id, err.text);
+    return job;
 }
 
 void history_close(const struct history *history)

@@ -123,7 +123,7 @@ static void on_events_durable(void *context, bool durable)
 
 static bool retires(const struct snapshot *snapshot, const struct job *job)
 {
-    return job_settled(job) && job->seq <= snapshot->seq && !job->agenda_place &&
+    return job_settled(job) && job->seq <= snapshot->seq && !job->wake.place &&
            (!job->key || job->ended_ms + KEY_LIFETIME_MS < clock_now_ms());
 }
 

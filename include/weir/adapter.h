@@ -55,8 +55,8 @@ struct adapter {
     /* One batched look at everything that has this installation's tag. */
     int (*observe)(struct call *call, struct survey *survey);
 
-    /* Only asks. A machine is gone when a survey says so. */
-    int (*stop)(struct call *call, const char *machine_id);
+    /* Only asks, or after a while insists. A machine is gone when a survey says so. */
+    int (*stop)(struct call *call, const char *machine_id, bool insist);
 
     /*
      * For a queue: 1 if the attempt can now never start, 0 if it is too late. With a machine id, a

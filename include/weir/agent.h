@@ -12,11 +12,16 @@
 /* Every process of a job has this, set to ATTEMPT/MACHINE, so that strays can be found. */
 #define AGENT_MARKER "WEIR_RUN"
 
+enum { CHECKPOINT_EXIT_CODE = 75 };
+
 /* Objects, under the URL or in the mailbox */
 #define AGENT_PROGRAM "program"
 #define AGENT_CLAIM "claim"
 #define AGENT_ORDER "order"
 #define AGENT_BUNDLE "bundle"
+#define AGENT_RESUME "resume" /* the results of the run that left a checkpoint */
+#define AGENT_GUESTS "guests"
+#define AGENT_CHECKPOINT "checkpoint" /* in a mailbox, while one is asked for */
 #define AGENT_LOG "log"
 #define AGENT_RESULTS "results"
 #define AGENT_REPORT "report"
@@ -24,6 +29,7 @@
 /* The top folders of the results archive */
 #define RESULTS_OUTPUT "output"
 #define RESULTS_WORKDIR "workdir"
+#define RESULTS_CHECKPOINT "checkpoint"
 
 #define JOB_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define PIECE_BYTES (2 * MIB)

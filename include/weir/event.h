@@ -7,14 +7,19 @@ enum { STATE_FORMAT = 1 };
 
 enum event_type {
     EVENT_SITE_LOADED,
+    EVENT_SITE_FROZEN,
+    EVENT_TARGET_DRAINED,
     EVENT_TOKEN_CREATED,
     EVENT_TOKEN_REVOKED,
     EVENT_JOB_SUBMITTED,
     EVENT_JOB_CANCELLED,
+    EVENT_JOB_WARNED,
     EVENT_JOB_ENDED,
     EVENT_ATTEMPT_OPENED, /* the intent to launch */
     EVENT_ATTEMPT_CHECKED_IN,
     EVENT_ATTEMPT_STARTED, /* the claim is granted */
+    EVENT_ATTEMPT_CHECKPOINTING,
+    EVENT_ATTEMPT_CREDITED,
     EVENT_ATTEMPT_STOPPING,
     EVENT_ATTEMPT_ENDED,
     EVENT_ATTEMPT_SETTLED,
@@ -63,7 +68,10 @@ struct event {
     const char *machine_id;
     const char *team;
     enum job_state state;
+    const char *target;
+    bool on; /* frozen, draining or asked for a checkpoint; or no longer */
     int64_t hold;
+    int64_t rate; /* per hour */
     int64_t cost;
 };
 

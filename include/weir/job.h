@@ -19,8 +19,11 @@ enum outcome {
     OUTCOME_TIMED_OUT,
     OUTCOME_SETUP_FAILED,
     OUTCOME_UNDELIVERED,
+    OUTCOME_CHECKPOINTED, /* its results are where the next run starts from */
     OUTCOME_CANCELLED,
     OUTCOME_LOST,        /* its machine went away, or never checked in */
+    OUTCOME_PREEMPTED,   /* its target took the machine back */
+    OUTCOME_DISPLACED,   /* weir did */
     OUTCOME_WITHDRAWN,   /* no longer needed or allowed */
     OUTCOME_UNAVAILABLE, /* the target has nothing to give just now */
     OUTCOME_REFUSED,     /* the target will never take this job */
@@ -69,15 +72,21 @@ struct attempt {
     const char *target;
     const char *address; /* what the target's name stood for */
     bool cloud;
-    bool queued; /* in the target's own queue, where it may start without asking */
+    bool queued; /* in the target's own queue */
+    bool gated;  /* it starts only when granted; a first run in a queue does not ask */
+    bool spot;
     const char *offer;
     const char *gpu_type;
-    int64_t gpus;
+    int64_t gpus; /* per node */
     struct slot *slots;
+    bool hosts;          /* its machine may take other attempts too */
+    int64_t host_job_id; /* of the attempt on whose machine it is a guest; or 0 */
+    int64_t host_number;
     const char *account; /* NULL: the machine is the job's own */
     struct billing billing;
     int64_t egress_price; /* per GB */
     int64_t hold;         /* on the team's budget */
+    int64_t expected_ms;  /* its runtime, as guessed then */
     int64_t opened_ms;
     int64_t check_in_by_ms;
     int64_t expires_ms;
@@ -91,11 +100,14 @@ struct attempt {
     bool machine_known;        /* and the target agrees that there is such a machine */
     int64_t checked_in_ms;
     int64_t started_ms;
+    int64_t checkpoint_ms; /* when it was asked for one, while that stands */
+    int64_t failed_moves;
     int64_t stopping_ms;
     int64_t ended_ms;
     struct report *report; /* while stopping, the reason for that */
     int64_t cost;
-    bool settled; /* ended, with every machine gone and paid for */
+    int64_t credit; /* the part of that which its guests have paid */
+    bool settled;   /* ended, with every machine gone and paid for */
 
     /* Not stored */
     struct job *job;
@@ -103,6 +115,14 @@ struct attempt {
     struct attempt *holding_prev, *holding_next;
     struct machine *machines;
     const struct sighting *farewell; /* its machine's last, while a survey is taken in */
+    struct tenancy {
+        int64_t mask; /* of the machine's GPUs in use */
+        int64_t cpus;
+        int64_t memory_bytes;
+        int64_t guests;
+    } tenancy;
+    int64_t idle_ms;       /* since when its machine has had no job */
+    int64_t warm_until_ms; /* its idle machine is being kept for a job that is about to burst */
     enum launch_state launch;
     int64_t launch_ms;   /* when the last launch call came back */
     int64_t withdraw_ms; /* when the next withdrawal may be tried */
@@ -125,9 +145,17 @@ struct machine {
     UT_hash_handle hh;
     int64_t listed_ms;
     bool halted;
+    int stops;
     int64_t stop_ms; /* when the next stop may be tried */
     int64_t expected_start_ms;
     struct label note;
+};
+
+/* A job's place in a heap, from 1; 0 when it is not in it. */
+struct booking {
+    struct job *job;
+    int64_t at_ms;
+    size_t place;
 };
 
 struct job {
@@ -147,6 +175,7 @@ struct job {
     struct job_spec spec;
     struct attempt *attempts;
     const char *cancelled_by;
+    int64_t warned_ms; /* when it was first found likely to start late */
     int64_t ended_ms;
     enum job_state final;
     int64_t exit_code; /* or UNSET */
@@ -155,9 +184,20 @@ struct job {
     /* Not stored */
     struct arena arena;
     UT_hash_handle hh;
-    int64_t saved_seq; /* as of its record in the snapshot */
-    int64_t wake_ms;
-    size_t agenda_place;                  /* from 1; 0 when not on the agenda */
+    int64_t saved_seq;   /* as of its record in the snapshot */
+    struct booking wake; /* for its next decision */
+    struct booking turn; /* in its group, while it wants a core that weir orders */
+    struct group *group;
+    int64_t burst_ms;    /* as last planned */
+    bool last_called;    /* the core has had its last chance to take it */
+    int64_t hold_off_ms; /* until when it waits for jobs that it has displaced */
+
+    /* What the scheduler's running sums have for it */
+    struct habit *habits[2]; /* everyone's, and its user's */
+    int64_t counted_start_ms;
+    int64_t counted_gpus;
+    bool counted_waiting;
+
     uint64_t waits_on[MOST_TARGETS / 64]; /* the pools that have it in line */
 };
 
@@ -171,6 +211,12 @@ void job_free(struct job *job);
 enum job_state job_state(const struct job *job);
 bool job_settled(const struct job *job); /* nothing about it will change again */
 struct attempt *job_attempt(const struct job *job, int64_t number);
+struct attempt *job_run(const struct job *job);        /* the attempt that is running now */
+struct attempt *job_checkpoint(const struct job *job); /* the one that a new run resumes from */
+struct attempt *job_results(const struct job *job);    /* the last one that returned files */
+int64_t job_progress_ms(const struct job *job);        /* the work in its checkpoint */
+int64_t job_time_left_ms(const struct job *job);       /* of its limit, for a run from there */
+int64_t job_gpus(const struct job *job, int64_t per_node);
 struct attempt *job_last_run(const struct job *job); /* the last attempt that started */
 const char *job_target(const struct job *job); /* where it ran, runs or is about to; or NULL */
 

@@ -58,7 +58,8 @@ struct tier {
 };
 
 struct budget {
-    int64_t monthly;
+    int64_t monthly; /* each may be UNSET */
+    int64_t hourly;
 };
 
 struct team {
@@ -66,6 +67,9 @@ struct team {
     struct word *members;
     const char *min_class;
     struct budget *budget;
+    int64_t max_gpus; /* or UNSET */
+    int64_t share;
+    int64_t max_priority;
 };
 
 struct expectation {
@@ -90,6 +94,7 @@ struct policy {
     struct tier *tiers;
     const char *default_tier;
     int64_t max_price;
+    struct budget *budget;
     struct team *teams;
     struct policy_test *tests;
 
@@ -116,6 +121,7 @@ enum admission { ADMITTED, ADMISSION_INVALID, ADMISSION_FORBIDDEN };
 enum admission policy_admit(const struct policy *policy, const struct site *site,
                             const struct principal *who, struct job *job, struct error *err);
 
+bool team_has_member(const struct team *team, const struct principal *who);
 bool dataset_overlaps(const struct dataset *dataset, const char *workdir);
 int64_t job_max_output(const struct job *job, const struct site *site);
 

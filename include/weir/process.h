@@ -27,5 +27,8 @@ int process_run(const struct spawn *spawn, struct error *err); /* the exit code,
 /* With the pid, this names a process for good. -1 once it has ended. */
 int64_t process_birth(pid_t pid);
 
+/* Signals all that descend from this process, or only those with a handler; returns how many. */
+int process_signal_descendants(int signal, bool only_if_handled);
+
 /* Signals each process that has `NAME=value` in its environment; returns how many. */
 int process_signal_marked(const char *marker, int signal);

@@ -8,6 +8,26 @@
 #include "weir/state.h"
 #include "weir/survey.h"
 
+/* What has been learned about a target. */
+struct lore {
+    ITEM(lore)
+    int64_t stated_delay_ms; /* if the site file changes its mind, learning starts afresh */
+    int64_t delay_ms;        /* from decision to check-in */
+    int64_t spread_ms;
+    int64_t stock_outs_ppm; /* of recent launches */
+    int64_t move_ms;        /* 0 until a job has moved off it */
+    int64_t spot_ms;        /* spent on spot machines */
+    int64_t preemptions;
+};
+
+/* The free GPUs of a target whose nodes weir keeps count of. */
+struct spare {
+    int64_t nodes[MOST_GPUS_PER_NODE + 1]; /* how many have just so many free */
+    int64_t gpus;
+    int64_t total_gpus;
+    int64_t width; /* of its largest node */
+};
+
 /* A target together with what has been learned about it since the start. */
 struct pool {
     struct target *target;
@@ -22,13 +42,17 @@ struct pool {
     struct offer unknown; /* stands in for nodes not yet known, and for the whole target's stock */
     struct hint shortage; /* why the last launch found nothing */
 
-    uint32_t *used; /* of each node's slots */
-    int64_t used_version;
+    struct lore *lore;
+    struct node *nodes; /* NULL unless weir hands out its slots */
+    struct spare spare;
+    int64_t tenancy_version;
+    bool shared; /* some machine of it is open to guests */
+    struct outlook *outlook;
 
-    struct waiter *line; /* jobs that want room here, oldest first */
-    int64_t line_version;
+    struct waiter *line;  /* jobs that want room here, oldest first, unless weir orders it */
+    bool choked;          /* the last pass stopped because our own calls were in the way */
     int64_t line_ms;      /* when to go through the line even if nothing has changed */
-    int64_t reserved_for; /* an overdue job that others may no longer overtake */
+    int64_t reserved_for; /* a job that others may not overtake just now */
 
     struct lane *lane; /* belongs to whoever carries out the calls */
 };
@@ -47,12 +71,16 @@ struct choice {
     struct offer *offer;
     const struct gpu_request *gpus;
     const char *account;
+    struct attempt *host; /* on whose machine it would be a guest */
+    int64_t reuse_ms;     /* by which a new machine would outlive the job, for others */
     struct billing billing;
     int64_t cost;
     int64_t hold;
+    int64_t rate; /* what it adds to the bill per hour */
     enum room room;
-    bool idle;        /* it would start without waiting for other jobs */
-    int64_t leave_ms; /* the last safe moment to launch here */
+    bool unaffordable; /* a budget, or a freeze, is what leaves no room */
+    bool idle;         /* it would start without waiting for other jobs */
+    int64_t leave_ms;  /* the last safe moment to launch here */
 };
 
 struct plan {
@@ -64,10 +92,17 @@ struct plan {
     int64_t burst_ms;
 };
 
-struct agenda {
-    struct job **jobs; /* a heap, by wake_ms and then id */
+struct heap {
+    struct booking **items;
     size_t count;
     size_t room;
+};
+
+/* A published policy, for comparison: a job waits a set time, and then leaves for good. */
+struct baseline {
+    const char *name;
+    int64_t (*wait_ms)(const struct job *job); /* cut to what its SLA allows */
+    bool by_deadline;                          /* otherwise by arrival; whatever fits may start */
 };
 
 struct scheduler {
@@ -78,9 +113,22 @@ struct scheduler {
     void (*record)(void *context, struct event *event); /* sees each event before it applies */
     void *context;
 
+    bool terse;                      /* attempts do not keep each target's verdict */
+    const struct baseline *baseline; /* NULL: weir's own policy */
+
     struct pool *pools[MOST_TARGETS];
     size_t pool_count;
-    struct agenda agenda;
+    struct heap agenda; /* jobs, by when each next needs a decision */
+    struct group *groups;
+    struct contender *contenders;
+    const struct pool *offered; /* to the job being decided, by a pass over the contenders */
+    struct lore *lore;
+    struct habits *habits;
+    struct usage *usage;
+    double movable_share; /* of recent jobs */
+    int64_t arrivals;
+    int64_t finished_jobs; /* that have been learned from */
+    struct arena arena;
     struct plan plan; /* the last one made */
     int64_t since_ms;
 };
@@ -101,6 +149,17 @@ int64_t scheduler_run(struct scheduler *scheduler);
 /* Valid until the next plan or run. */
 const struct plan *scheduler_plan(struct scheduler *scheduler, const struct job *job);
 
+/* When a job that waits for this private target is likely to start there; NEVER if unknown. */
+int64_t scheduler_expected_start_ms(struct scheduler *scheduler, const struct job *job,
+                                    const struct choice *choice);
+bool scheduler_likely_late(struct scheduler *scheduler, const struct job *job,
+                           const struct plan *plan);
+int64_t pool_start_delay_ms(const struct pool *pool);
+
+/* What has been learned. It only sharpens guesses, so it is kept apart from the state. */
+json_t *scheduler_write_lore(const struct scheduler *scheduler);
+int scheduler_read_lore(struct scheduler *scheduler, json_t *saved, struct error *err);
+
 /* What the world said. */
 void scheduler_launched(struct scheduler *scheduler, struct attempt *attempt,
                         const struct launch_result *result);
@@ -119,6 +178,8 @@ enum claim scheduler_claim(struct scheduler *scheduler, struct attempt *attempt,
 /* What the state asks for. */
 struct survey *survey_prepare(struct arena *arena, const struct scheduler *scheduler,
                               const struct pool *pool);
+struct attempt *attempt_host(const struct state *state, const struct attempt *guest);
+bool attempt_keeps_machine(const struct attempt *attempt); /* for itself, guests, or one expected */
 bool attempt_wants_launch(const struct attempt *attempt);
 bool attempt_wants_withdrawal(const struct attempt *attempt);
 bool machine_wants_stop(const struct machine *machine);

@@ -12,6 +12,9 @@ enum capacity {
     CAPACITY_MACHINES, /* whole machines, made for one job */
 };
 
+/* Who decides which waiting job a private target runs next. */
+enum ordering { ORDERING_UNSTATED, ORDERING_SLURM, ORDERING_WEIR };
+
 /* Whose rights a job has on a target. */
 enum identity {
     IDENTITY_OWN_MACHINE,
@@ -26,7 +29,9 @@ struct offer {
     int64_t gpu_memory_bytes;
     int64_t cpus;
     int64_t memory_bytes;
-    int64_t price;     /* per machine-hour, where whole machines are rented */
+    int64_t price;      /* per machine-hour where whole ones are rented, else per GPU-hour or 0 */
+    int64_t spot_price; /* as stated; it makes a second offer, with that price and `spot` */
+    bool spot;
     int64_t count;     /* of such nodes; 0: as many as we ask for */
     int64_t free_gpus; /* on each of them, as a queue last reported */
 
@@ -52,7 +57,11 @@ struct target {
     int64_t price; /* marginal, per GPU-hour */
     int64_t loaded_price;
     int64_t egress_price; /* per GB */
+    enum ordering ordering;
     int64_t start_delay_ms;
+    int64_t move_ms;
+    int64_t spot_lifetime_ms;
+    int64_t reuse_ms;
     int64_t check_in_ms;
     int64_t grace_ms;
     int64_t max_jobs; /* 0: no limit */
@@ -63,12 +72,16 @@ struct target {
 
     /* From the adapter */
     const struct adapter *adapter;
-    const char *address;  /* if this changes, its machines can no longer be found */
+    const char *address; /* if this changes, its machines can no longer be found */
+    const char *route;   /* how it is reached; another might lead to another cluster or account */
+    const char *secret_path;
     const char *unusable; /* why nothing can launch here, if so */
     enum capacity capacity;
     enum identity identity;
     const char *account; /* the one account, or the one for admins when `user` is not set */
+    bool first_come;     /* a simulated Slurm queue: by arrival, and whatever fits may start */
     bool allows_root;
+    bool gangs;      /* it can start several machines for one job */
     bool reads_core; /* sees the core's dataset paths */
     struct offer *offers;
     int64_t billing_step_ms;
@@ -104,11 +117,17 @@ struct site {
     struct place *home;
     int64_t default_time_ms;
     int64_t max_output_bytes;
+    int64_t output_ceiling_bytes;
     int64_t max_workdir_bytes;
     struct target *targets;
+
+    struct word *secrets; /* paths that no workdir may carry along */
 };
 
-extern const struct type type_place, type_target, type_kind;
+extern const struct type type_place, type_target, type_kind, type_ordering;
+
+/* Gives each offer that has a spot price its twin. */
+void target_add_spot_offers(struct target *target, struct arena *arena);
 
 /* Completes the jurisdictions with the country. */
 void place_complete(struct place *place);

@@ -3,7 +3,13 @@
 
 #include "weir/schema.h"
 
-enum { MOST_GPUS_PER_NODE = 32, MOST_NODES = 4096, SPEC_MAX_BYTES = 1 << 20 };
+enum {
+    MOST_GPUS_PER_NODE = 32,
+    MOST_NODES = 4096,
+    HIGHEST_PRIORITY = 100,
+
+    SPEC_MAX_BYTES = 1 << 20
+};
 
 /* The name is the GPU type, or NULL for any. */
 struct gpu_request {
@@ -16,7 +22,8 @@ struct job_spec {
     const char *team;
     struct gpu_request *gpus; /* alternatives, per node */
     int64_t nodes;
-    int64_t cpus; /* this and the two below: no demand unless positive */
+    int64_t odd_gpus; /* on one further node. Only jobs from a trace have any. */
+    int64_t cpus;     /* this and the two below: no demand unless positive */
     int64_t memory_bytes;
     int64_t gpu_memory_bytes;
     const char *fabric;
@@ -37,6 +44,10 @@ struct job_spec {
     const char *setup;
     bool portable;
     bool checkpoint;
+    int64_t checkpoint_bytes;
+    bool restartable;
+    bool on_demand;
+    int64_t priority;
     struct entry *env;
     const char *run;
 };

@@ -10,24 +10,29 @@ struct holding {
     struct machine *machines; /* by id */
     int64_t open;             /* attempts */
     int64_t unplaced;         /* open attempts without a machine so far */
-    int64_t version;          /* grows whenever any of this changes */
+    bool draining;
+    int64_t version; /* grows whenever any of this changes */
 };
 
 #define EACH_HELD(item, holding) \
     for (struct attempt * (item) = (holding)->attempts; (item); (item) = (item)->holding_next)
 
-/* A team's cloud money. */
+#define SITE_LEDGER "*" /* which no team can be called */
+
+/* The cloud money of a team, or of the whole site. */
 struct ledger {
     ITEM(ledger)
     int64_t month; /* of `spent`, as 203001 */
     int64_t spent;
     int64_t held;
+    int64_t rate; /* per hour, of the machines that those holds are for */
 };
 
 struct state {
     int64_t seq;
     int64_t last_job_id;
     struct installation installation;
+    bool frozen;
     struct ledger *ledgers;
     struct token *tokens; /* by digest */
     struct job *jobs;     /* by id, in order of it; settled ones leave at a snapshot */
@@ -46,7 +51,8 @@ struct attempt *state_attempt(const struct state *state, int64_t job_id, int64_t
 struct token *state_token(const struct state *state, const char *digest);
 struct holding *state_holding(struct state *state, const char *target);
 struct machine *holding_machine(const struct holding *holding, const char *id);
-int64_t state_committed(const struct state *state, const char *team, int64_t now_ms);
+struct ledger state_ledger(const struct state *state, const char *name,
+                           int64_t now_ms); /* this month's */
 
 /*
  * A snapshot is a summary of all but the jobs, true at one moment, and a record of each job from

@@ -36,6 +36,10 @@ struct watch {
     int64_t attempt_number;
     const char *account;
     int64_t max_output_bytes;
+    bool asks_checkpoint;
+    bool granted;       /* it is gated, and may now start */
+    const char *order;  /* for that, from the caller */
+    const char *resume; /* path of the results that it resumes from, or NULL */
 
     /* From a target whose agents do not call the broker themselves */
     const char *claimed_on;

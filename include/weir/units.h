@@ -24,7 +24,8 @@ int parse_time(const char *text, int64_t now_ms, int64_t *epoch_ms, struct error
 /* `3.2` or `3.2 EUR`; the code is left empty when there is none. */
 int parse_money(const char *text, int64_t *micro, char code[4], struct error *err);
 
-struct label format_duration(int64_t ms);   /* exact: 1h30m */
+struct label format_duration(int64_t ms); /* exact: 1h30m */
+struct label format_roughly(int64_t ms);
 struct label format_size(int64_t bytes);    /* rounded: 1.5GB */
 struct label format_money(int64_t micro);   /* to the cent */
 struct label format_time(int64_t epoch_ms); /* RFC 3339, UTC */

@@ -6,6 +6,7 @@ machines that run their real boot script, and the two metadata services for cred
     ec2.py PORT          writes keys and ids to ec2.json once it listens
     POST /faults         a JSON list of faults, each used up by the next call that it names
     POST /release        lets held calls and boots go on
+    POST /warn           gives a spot warning to the next machine that asks
     POST /state/ID/NAME  makes an instance stopped or terminated
     GET /report          instances, volumes, requests and any breaches of the model
 """
@@ -249,6 +250,10 @@ def metadata(request):
             request.method == "PUT" and "X-aws-ec2-metadata-token-ttl-seconds" in request.headers
         )
         return Response("session", 200 if valid else 400)
+    if request.path.endswith("/spot/instance-action"):
+        warned = "warned" in held and request.headers.get("X-aws-ec2-metadata-token") == "session"
+        held.discard("warned")
+        return Response('{"action": "terminate"}', 200 if warned else 404)
     proof = (
         ("Authorization", "task")
         if request.path == "/container"
@@ -267,6 +272,8 @@ def control(request):
         faults[:] = json.loads(request.get_data())
     elif words[0] == "release":
         released.set()
+    elif words[0] == "warn":
+        held.add("warned")
     elif words[0] == "state":
         {"stopped": ec2.stop_instances, "terminated": ec2.terminate_instances}[words[2]]([words[1]])
         pull_plugs()

@@ -131,9 +131,10 @@ Test(aws, errors_are_told_apart_by_their_code)
     stage("{\"on\":\"RunInstances\",\"error\":\"RequestLimitExceeded\",\"status\":503}");
     RUN("weir submit -w " COUNTED);
     IS(ec2_value(".launches | [length, (unique | length)]"), "[2,1]");
-    stage("{\"on\":\"RunInstances\",\"error\":\"VcpuLimitExceeded\",\"status\":400}");
+    stage("{\"on\":\"RunInstances\",\"error\":\"VcpuLimitExceeded\",\"status\":400},"
+          "{\"on\":\"RunInstances\",\"error\":\"InvalidClientTokenId\",\"status\":401}");
     RUN("weir submit -w " COUNTED);
-    IS(job_value("2", "[.attempts[].outcome]"), "[\"unavailable\",\"exited\"]");
+    IS(job_value("2", "[.attempts[].outcome]"), "[\"unavailable\",\"unavailable\",\"exited\"]");
     stage("{\"on\":\"RunInstances\",\"error\":\"InvalidAMIID.NotFound\",\"status\":400}");
     HAS(RUN_EXITS(1, "weir submit -w " COUNTED), "InvalidAMIID.NotFound");
     await_nothing_left();

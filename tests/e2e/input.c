@@ -19,6 +19,9 @@ Test(input, bad_requests_change_nothing)
         {"printf '{\"run\":\"a\",\"env\":{\"WEIR_RANK\":1}}'", "400 WEIR_RANK: weir sets"},
         {"printf '{\"run\":\"a\",\"class\":\"pubic\"}'", "did you mean \"public\"?"},
         {"printf '{\"run\":\"a\",\"max_cost\":\"3 EUR\"}'", "no rate for EUR"},
+        {"printf '{\"run\":\"a\",\"deadline\":\"9999-12-31T23:59:59-05:00\"}'", "400 deadline:"},
+        {"printf '{\"run\":\"a\",\"max_output\":\"900TB\"}'",
+         "400 max_output: over the site's output_ceiling"},
         {"head -c 100000 /dev/zero | tr '\\0' '['", "maximum parsing depth"},
         {"head -c 2000000 /dev/zero", "413 the body is over the limit of 1 MiB"},
     };
@@ -119,6 +122,8 @@ Test(input, bad_site_files_are_refused)
         put_site("", cases[i][0]);
         HAS(RUN_EXITS(2, "weir check"), cases[i][1]);
     }
+    put_site("", keep("  a: {adapter: local, gpus: 1, user: %s, user_teams: t}", RUN("id -un")));
+    HAS(RUN_EXITS(2, "weir check"), "who can read the broker's secrets");
     RUN_EXITS(2, "weir server");
     RUN_EXITS(1, "[ -e state ]");
 }

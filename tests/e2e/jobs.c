@@ -49,6 +49,36 @@ Test(jobs, leave_out_what_git_ignores)
     cr_assert(!strstr(output, ".git/"));
 }
 
+Test(jobs, honour_the_ignore_rules_of_another_users_checkout)
+{
+    need(geteuid() == 0, "root");
+    start_site(LOCAL_CORE);
+    RUN("git init -q repo && echo .env >repo/.gitignore && mkdir repo/src && touch "
+        "repo/src/{.env,a} && chown -R " USER_A " repo");
+    IS(RUN("weir submit -w --workdir repo/src -- ls -A 2>/dev/null"), "a");
+    RUN("echo src >>repo/.gitignore");
+    IS(RUN("weir submit -w --workdir repo/src -- ls 2>/dev/null"), "a");
+}
+
+Test(jobs, never_carry_the_brokers_secrets_along)
+{
+    start_site(LOCAL_CORE);
+    IS(RUN("weir submit -w --workdir . -- 'ls -d weir.yaml stat?' 2>/dev/null | tail -n 1; true"),
+       "weir.yaml");
+    HAS(RUN("weir logs 1"), "cannot access 'stat?'");
+    HAS(RUN_EXITS(2, "weir submit --workdir state/jobs -- ls"), "never travels");
+}
+
+Test(jobs, return_what_their_output_links_to)
+{
+    start_site(LOCAL_CORE);
+    RUN("weir submit -w -- 'echo best >$WEIR_CHECKPOINT/b; cd $WEIR_OUTPUT; ln -s "
+        "$WEIR_CHECKPOINT/b model; ln -s model near'");
+    IS(RUN("weir get 1 >/dev/null; cat weir-1/{model,near}"), "best\nbest");
+    RUN("weir submit -w -- 'mkdir d; echo x >d/f; rmdir $WEIR_OUTPUT; ln -s $PWD/d $WEIR_OUTPUT'");
+    IS(RUN("weir get 2 >/dev/null; cat weir-2/f"), "x");
+}
+
 Test(jobs, carry_large_files_both_ways)
 {
     start_site(LOCAL_CORE);
@@ -61,7 +91,7 @@ Test(jobs, end_at_their_time_limit_and_still_return_results)
 {
     start_site(LOCAL_CORE);
     HAS(RUN_EXITS(124, "weir submit -w --time 1s" SHARED "-- 'echo part >$WEIR_OUTPUT/part;"
-                       "setsid sleep 300 & echo $! >$SHARED/stray; sleep 300'"),
+                       "setsid env -i sleep 300 & echo $! >$SHARED/stray; sleep 300'"),
         "time limit of 1s");
     IS(RUN("weir get 1 out >/dev/null && cat out/part"), "part");
     AWAIT("! grep -q sleep /proc/$(cat shared/stray)/cmdline");
@@ -79,10 +109,11 @@ Test(jobs, do_not_run_after_a_failed_setup)
 Test(jobs, fail_visibly_when_results_are_over_the_limit)
 {
     start_site(LOCAL_CORE);
-    HAS(RUN_EXITS(1, "weir submit -w --max-output 1kB -- 'head -c 5000 /dev/zero >big'"),
+    HAS(RUN_EXITS(1, "weir submit -w --max-output 1kB -- 'head -c 5000 /dev/zero >big; echo m "
+                     ">$WEIR_OUTPUT/m'"),
         "over max_output");
     IS(job_value("1", "[.state, (.attempts | length)]"), "[\"failed\",1]");
-    RUN("[ -s scratch/*/workdir/big ]");
+    RUN("[ -s scratch/*/workdir/big ] && weir get 1 && [ -s weir-1/m ]");
 }
 
 Test(jobs, can_be_cancelled_waiting_or_running)
@@ -155,6 +186,14 @@ Test(jobs, end_with_their_agent)
     AWAIT_STATE("1", "failed");
     RUN_EXITS(1, "grep -qs sleep /proc/$(cat shared/pid)/cmdline || exit 1");
     IS(job_value("1", ".attempts | length"), "1");
+}
+
+Test(jobs, leave_no_agent_behind_even_one_that_hangs)
+{
+    start_site("  core: {adapter: local, gpus: 8, workdir: scratch, check_in: 2s, grace: 1s}\n");
+    SUBMIT("--time 2s -- 'kill -STOP $PPID'");
+    AWAIT_JOB("1", ".state == \"failed\" and .attempts[0].machines_left == 0");
+    HAS(job_value("1", ".reason"), "expired before the results came back");
 }
 
 Test(jobs, are_listed_in_filtered_pages)

@@ -58,6 +58,12 @@ Test(slurm, gets_the_resources_and_the_workdir)
     IS(RUN("weir submit -w --nodes 2 --gpus 8 -- 'echo $WEIR_RANK $WEIR_HEAD $SLURMD_NODENAME' "
            "2>/dev/null | sort"),
        "0 gpu1 gpu1\n1 gpu1 gpu2");
+    HAS(RUN("weir submit -w --nodes 2 --cpus 16 --env PATH=/nowhere -- '/usr/bin/scontrol show "
+            "step $SLURM_JOB_ID.0'"),
+        "CPUs=32");
+    RUN("sed -i 's/partition: gpu,//' weir.yaml");
+    stop_server();
+    start_server();
     HAS(RUN("weir submit -w --time 7d -- 'scontrol show job $SLURM_JOB_ID'"),
         "TimeLimit=7-00:00:00");
     HAS(RUN_EXITS(3, "weir submit --time 8d -- true"), "at most 7d");
@@ -110,7 +116,8 @@ Test(slurm, serves_other_users_from_a_broker_that_is_not_root)
 Test(slurm, notices_scancel_and_passes_on_a_cancel)
 {
     start_site(start_slurm(1, "", ""));
-    SUBMIT("--gpus 8 -- 'echo up; echo part >$WEIR_OUTPUT/part; sleep 300'");
+    SUBMIT("--gpus 8 -- 'trap \"exit 0\" TERM; echo up; echo part >$WEIR_OUTPUT/part; sleep 300 & "
+           "wait'");
     AWAIT("weir logs 1 | grep -x up");
     for (int i = 0; i < 3; i++)
         SUBMIT("--gpus 8 -- 'echo up; sleep 300'");
@@ -119,6 +126,8 @@ Test(slurm, notices_scancel_and_passes_on_a_cancel)
     const char *third = await_slurm_id("3");
     RUN("weir cancel 3");
     AWAIT("scontrol show job %s | grep JobState=CANCELLED", third);
+    RUN("sed -i '/adapter/s/127.0.0.1/localhost/' weir.yaml");
+    HAS(reload_server(), "changing its url, profile or role needs a restart");
     RUN("scancel %s", await_slurm_id("1"));
     AWAIT_STATE("1", "cancelled");
     HAS(job_value("1", ".reason"), "ended as CANCELLED");

@@ -148,3 +148,18 @@ const char *start_ec2(const char *more)
         "        machines: [{type: p5.48xlarge, gpus: 'H100:8', price: 55.04}], %s}\n",
         getenv("EC2"), RUN("jq -r .image ec2.json"), more);
 }
+
+void put_counting_job(void)
+{
+    RUN("mkdir code");
+    put_file(
+        "code/count",
+        "trap 'echo $n >$WEIR_CHECKPOINT/n; exit 75' USR1\n"
+        "n=$(cat $WEIR_CHECKPOINT/n 2>/dev/null || echo 0)\n"
+        "echo on $WEIR_TARGET; echo $WEIR_TARGET >>places\n"
+        "until [ -e %s/shared/enough ]; do echo $((++n)) >>$WEIR_OUTPUT/counted; sleep 0.1; done\n",
+        here);
+    put_file("count.yaml",
+             "class: public\nportable: true\ncheckpoint: true\nstart_within: 0\ngpus: 8\ntime: 6h\n"
+             "workdir: code\nrun: |\n  bash count\n  echo the end\n");
+}

@@ -61,3 +61,6 @@ const char *start_slurm(int nodes, const char *extra_conf, const char *more);
 const char *start_slurm_double(int api_version);
 const char *start_ec2(const char *more);
 pid_t start_helper(const char *name, const char *command); /* stopped when the site is left */
+
+/* Writes count.yaml: a job that counts in its checkpoint until shared/enough exists. */
+void put_counting_job(void);

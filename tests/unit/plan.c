@@ -3,6 +3,12 @@
 
 DESK_SUITE(plan);
 
+static int64_t committed(const char *team, int64_t now_ms)
+{
+    struct ledger ledger = state_ledger(&state, team, now_ms);
+    return ledger.spent + ledger.held;
+}
+
 #define AWS "adapter: aws, region: eu-north-1, endpoint: 'http://127.0.0.1:1', image: i"
 
 static const char site[] =
@@ -60,6 +66,8 @@ Test(plan, each_limit_gives_its_own_reason)
     HAS(verdict("gpus: A10", "slow"), "cannot give");
     HAS(verdict("gpu_memory: 80GB", "slow"), "cannot give");
     IS(verdict("gpus: ['B200:1', 'a100:2'], time: 30m", "slow"), "4.00");
+    HAS(verdict("team: poor, gpus: 8, time: 9h", "quick"),
+        "poor has 60.00 of its monthly budget left");
     HAS(verdict("nodes: 2", "aws"), "one node only");
     HAS(verdict("inputs: text", "aws"), "no copy of the dataset text");
     HAS(verdict("image: train", "core"), "cannot run container images");
@@ -139,8 +147,7 @@ Test(plan, a_budget_holds_the_worst_case_and_outranks_the_sla)
     fill_core(policy);
     struct job *first = submit_job(yaml), *second = submit_job(yaml);
     run_scheduler();
-    IS(format_money(state_committed(&state, "poor", scheduler.now_ms)).text,
-       "41.80"); /* 26.40 for 95 min */
+    IS(format_money(committed("poor", scheduler.now_ms)).text, "41.80"); /* 26.40 for 95 min */
     cr_assert(first->attempts && !second->attempts);
     start(first);
     scheduler.now_ms += 30 * MINUTE_MS;
@@ -149,27 +156,67 @@ Test(plan, a_budget_holds_the_worst_case_and_outranks_the_sla)
     scheduler_surveyed(&scheduler, scheduler_pool(&scheduler, "quick"), &survey);
     run_scheduler();
     cr_assert(second->attempts);
-    IS(format_money(state_committed(&state, "poor", scheduler.now_ms)).text, "55.00");
-    IS(format_money(state_committed(&state, "poor", scheduler.now_ms + 31 * DAY_MS)).text, "41.80");
+    IS(format_money(committed("poor", scheduler.now_ms)).text, "55.00");
+    IS(format_money(committed("poor", scheduler.now_ms + 31 * DAY_MS)).text, "41.80");
 }
 
-Test(plan, small_jobs_overtake_a_large_one_only_until_it_is_overdue)
+Test(plan, an_hourly_budget_and_the_sites_own_hold_too)
 {
+    const char *yaml = "{portable: true, run: x, gpus: 'H100:4', start_within: 0}";
+    fill_core("classes: [{name: public, allow: any}]\nbudget: {hourly: 30}");
+    struct job *first = submit_job(yaml), *second = submit_job(yaml), *third = submit_job(yaml);
+    run_scheduler();
+    cr_assert(first->attempts && second->attempts && !third->attempts && third->warned_ms);
+    HAS(scheduler_plan(&scheduler, third)->burst->reason.text,
+        "the site has 3.60 of its hourly budget left");
+}
+
+static const char *kind_of_machine(const char *yaml)
+{
+    struct job *job = draft_job(NULL, keep("{portable: true, %s}", yaml));
+    bool spot = scheduler_plan(&scheduler, job)->burst->offer->spot;
+    job_free(job);
+    return spot ? "spot" : "on demand";
+}
+
+Test(plan, spot_is_for_jobs_that_can_bear_it_and_gain_by_it)
+{
+    configure("targets: {aws: {" AWS
+              ", machines: [{type: t, gpus: 8, price: 50, spot_price: 20}]}}",
+              "classes: [{name: c, allow: any}]");
+    IS(kind_of_machine("time: 4h"), "on demand");
+    IS(kind_of_machine("time: 4h, restartable: true"), "spot");
+    IS(kind_of_machine("time: 2d, restartable: true"),
+       "on demand"); /* it would seldom get through */
+    IS(kind_of_machine("time: 2d, checkpoint: true"), "spot");
+    IS(kind_of_machine("time: 2d, checkpoint: true, checkpoint_size: 1TB"), "on demand");
+    IS(kind_of_machine("time: 2d, checkpoint: true, on_demand: true"), "on demand");
+    IS(kind_of_machine("time: 4h, restartable: true, deadline: +7h"), "on demand");
+    IS(kind_of_machine("time: 4h, checkpoint: true, deadline: +7h"), "spot");
+    IS(kind_of_machine("time: 4h, checkpoint: true, deadline: +4h10m"), "on demand");
+}
+
+Test(plan, slow_starts_and_stock_outs_make_later_jobs_leave_sooner)
+{
+    fill_core(policy);
+    IS(first_move("gpus: 'H100:8', start_within: 1h"), "quick after 59m");
+    scheduler.now_ms += 4 * MINUTE_MS;
+    start(state_job(&state, 2));
+    IS(first_move("gpus: 'H100:8', start_within: 1h"), "quick after 56m");
+    json_auto_t *lore = scheduler_write_lore(&scheduler);
+    clear_desk();
+    cr_assert_eq(scheduler_read_lore(&scheduler, lore, &desk_error), 0);
     configure(site, policy);
-    submit_job("{run: x, gpus: 4, time: 9d}");
-    struct job *large = submit_job("{run: x, gpus: 8, tier: urgent}");
-    struct job *early = submit_job("{run: x, gpus: 2, time: 9d}");
+    IS(format_duration(pool_start_delay_ms(scheduler_pool(&scheduler, "quick"))).text, "48s");
+    struct job *job = draft_job(NULL, "{portable: true, gpus: 'A100:8', start_within: 9h}");
+    const struct choice *slow =
+        &scheduler_plan(&scheduler, job)->choices[scheduler_pool(&scheduler, "slow")->index];
+    int64_t before_ms = slow->leave_ms;
+    struct job *unlucky = submit_job("{portable: true, gpus: 'A100:8', run: x}");
     run_scheduler();
-    cr_assert(!large->attempts && early->attempts);
-    start(state.jobs);
-    start(early);
-    scheduler.now_ms += HOUR_MS;
-    scheduler_reported(&scheduler, early->attempts, &(struct report){.outcome = OUTCOME_EXITED});
-    struct job *late = submit_job("{run: x, gpus: 2}");
-    run_scheduler();
-    cr_assert_null(late->attempts);
-    scheduler_reported(&scheduler, state.jobs->attempts,
-                       &(struct report){.outcome = OUTCOME_EXITED});
-    run_scheduler();
-    cr_assert(large->attempts && !late->attempts);
+    scheduler_launched(&scheduler, unlucky->attempts,
+                       &(struct launch_result){LAUNCH_UNAVAILABLE, NULL, "none"});
+    scheduler_plan(&scheduler, job);
+    IS(format_duration(before_ms - slow->leave_ms).text, "24m");
+    job_free(job);
 }

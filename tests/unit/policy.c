@@ -103,6 +103,14 @@ Test(policy, a_workdir_is_compared_however_its_path_is_spelled)
     IS(allowed("{class: public, workdir: //data/./x/../faces/}"), "core fr no silent fra");
 }
 
+Test(policy, a_job_cannot_shed_a_rule_by_shedding_its_tier)
+{
+    configure(site, "classes: [{name: c, allow: any}]\ntiers: {low: {}, high: {}}\nrules: [{id: r, "
+                    "when: {tier: low}, require: {kind: private}}]");
+    IS(allowed("{start_within: 2h}"), "core");
+    HAS(allowed("{tier: high}"), "core fr");
+}
+
 Test(policy, teams)
 {
     struct principal a = {.user = "a"}, b = {.user = "b"}, c = {.user = "c"};

@@ -22,7 +22,8 @@ static const char site[] =
     "  box: {adapter: local, gpus: 4, nodes: 2, country: DE, price: 0.2}\n"
     "  eu: {adapter: local, kind: cloud, gpus: 8, country: FR, jurisdictions: FR, price: 3}\n"
     "  us: {adapter: aws, region: eu-central-1, endpoint: 'http://127.0.0.1:1', image: i,\n"
-    "       machines: [{type: a, gpus: 8, price: 16}, {type: b, gpus: 1, price: 2}]}\n";
+    "       machines: [{type: a, gpus: 8, price: 16}, {type: b, gpus: 1, price: 15, spot_price: "
+    "1}]}\n";
 
 static const char *const classes[] = {"public", "sovereign", "restricted"};
 
@@ -33,13 +34,15 @@ struct fake {
     const char *target;
     int64_t job_id, number;
     enum phase phase;
-    bool reported; /* in its mailbox */
+    struct report report;    /* in its mailbox */
+    const struct fake *host; /* of a guest's agent, which no survey lists */
 };
 
 static struct world {
     struct fake machines[MOST_MACHINES];
     size_t count;
     int runs[MOST_JOBS + 1];
+    const struct fake *last_run[MOST_JOBS + 1];
     const struct fake *claims[MOST_JOBS + 1][MOST_ATTEMPTS]; /* in Slurm's mailboxes */
     bool faulty;
     bool strict; /* the policy now keeps sovereign work at home */
@@ -49,7 +52,7 @@ static struct world {
 } * world;
 
 static const struct fake seal;
-static int starts_on[4];
+static int starts_on[4], guest_starts, outcomes[OUTCOME_REFUSED + 1];
 
 static bool sometimes(int one_in)
 {
@@ -74,6 +77,12 @@ static void check_placement(const struct job *job, const char *target)
               target);
 }
 
+static bool share_gpus(const struct attempt *old, const struct attempt *new)
+{
+    const struct attempt *host = attempt_host(&state, new);
+    return !new->offer || (host && (old == host || attempt_host(&state, old) == host));
+}
+
 static void record(void *unused, struct event *event)
 {
     (void)unused;
@@ -81,14 +90,21 @@ static void record(void *unused, struct event *event)
     json_array_append_new(world->log, schema_write(&type_event, event));
     if (event->type == EVENT_ATTEMPT_STARTED)
         check_placement(job, job_attempt(job, event->attempt_number)->target);
+    if (event->type == EVENT_ATTEMPT_ENDED)
+        outcomes[event->report->outcome]++;
     if (event->type != EVENT_ATTEMPT_OPENED)
         return;
     check_placement(job, event->attempt->target);
     cr_assert(event->attempt_number < MOST_ATTEMPTS);
+    cr_assert(!event->attempt->cloud || !state.frozen);
+    if (event->attempt->host_job_id)
+        cr_assert_str_eq(state_job(&state, event->attempt->host_job_id)->class, job->class);
     if (event->team)
-        cr_assert(state_committed(&state, "t", event->at_ms) + event->hold <= BUDGET * MICRO);
+        cr_assert(state_ledger(&state, "t", event->at_ms).spent +
+                      state_ledger(&state, "t", event->at_ms).held + event->hold <=
+                  BUDGET * MICRO);
     EACH_HELD(other, state_holding(&state, event->attempt->target))
-        EACH(held, attempt_open(other) ? other->slots : NULL)
+        EACH(held, attempt_open(other) && share_gpus(other, event->attempt) ? other->slots : NULL)
             EACH(slot, event->attempt->slots)
                 cr_assert(slot->node != held->node || !(slot->mask & held->mask),
                           "a GPU is booked twice");
@@ -96,11 +112,20 @@ static void record(void *unused, struct event *event)
 
 static void submit_one(void)
 {
+    static const char *const kinds[] = {"", "", "checkpoint: true,", "restartable: true,"};
     if (state.last_job_id < MOST_JOBS)
         submit_job(
-            keep("{run: x, portable: true, class: %s, gpus: %d, time: 2h, start_within: %lds%s}",
-                 classes[random_below(3)], 1 << random_below(4), random_below(600),
-                 random_below(2) ? ", team: t" : ""));
+            keep("{run: x, portable: true, %s class: %s, gpus: %d, time: 2h, start_within: %lds%s}",
+                 kinds[random_below(COUNT(kinds))], classes[random_below(3)], 1 << random_below(4),
+                 random_below(random_below(4) ? 600 : 9000), random_below(2) ? ", team: t" : ""));
+}
+
+static void pull_brake(void)
+{
+    scheduler_post(&scheduler, &(struct event){.type = random_below(2) ? EVENT_SITE_FROZEN
+                                                                       : EVENT_TARGET_DRAINED,
+                                               .target = "eu",
+                                               .on = world->faulty && random_below(2)});
 }
 
 static void cancel_one(void)
@@ -123,6 +148,17 @@ static const char *make_machine(const struct attempt *attempt)
     return fake->id.text;
 }
 
+static const struct fake *make_guest(const struct attempt *guest)
+{
+    const struct attempt *host = attempt_host(&state, guest);
+    if (!host->machine)
+        return NULL;
+    make_machine(guest);
+    world->machines[world->count - 1].host =
+        &world->machines[strtol(host->machine + 1, NULL, 10) - 1];
+    return &world->machines[world->count - 1];
+}
+
 static void answer_launch(struct attempt *attempt)
 {
     struct launch_result result = {.answer = sometimes(3) ? (enum launch_answer)random_below(4)
@@ -139,6 +175,8 @@ static void make_calls(struct pool *pool)
 {
     EACH_HELD(attempt, pool->holding) {
         const struct fake **claim = &world->claims[attempt->job->id][attempt->number];
+        if (attempt->host_job_id && attempt_open(attempt) && !*claim)
+            *claim = make_guest(attempt);
         if (attempt->launch == LAUNCH_CALLING)
             answer_launch(attempt);
         else if (attempt_wants_launch(attempt))
@@ -155,12 +193,11 @@ static void make_calls(struct pool *pool)
 
 static struct survey *look(const struct pool *pool)
 {
-    static struct report done = {.outcome = OUTCOME_EXITED};
     static struct offer node = {.gpus = {.count = 8}, .count = 1};
     struct survey *survey = survey_prepare(&world->arena, &scheduler, pool);
     survey->offers = &node;
     for (const struct fake *fake = world->machines; fake < world->machines + world->count; fake++) {
-        if (!text_equal(fake->target, pool->holding->name) ||
+        if (fake->host || !text_equal(fake->target, pool->holding->name) ||
             (fake->phase == GONE && random_below(2)))
             continue;
         struct sighting *sighting = arena_alloc(&world->arena, sizeof *sighting);
@@ -174,7 +211,7 @@ static struct survey *look(const struct pool *pool)
     EACH(watch, survey->watches) {
         const struct fake *claim = world->claims[watch->job_id][watch->attempt_number];
         watch->claimed_on = claim && claim != &seal ? claim->id.text : NULL;
-        watch->report = claim && claim->reported ? &done : NULL;
+        watch->report = claim && claim->report.outcome ? (struct report *)&claim->report : NULL;
     }
     return survey;
 }
@@ -198,28 +235,51 @@ static enum claim claim_attempt(const struct fake *fake, struct attempt *attempt
     if (world->faulty && random_below(30)) /* the cluster is busy */
         return CLAIM_PENDING;
     *claim = *claim ? *claim : fake;
-    return *claim == fake ? CLAIM_GRANTED : CLAIM_REFUSED;
+    return *claim != fake                           ? CLAIM_REFUSED
+           : attempt->gated && !attempt->started_ms ? CLAIM_PENDING
+                                                    : CLAIM_GRANTED;
+}
+
+static void begin_run(struct fake *fake)
+{
+    const struct job_spec *spec = &state_job(&state, fake->job_id)->spec;
+    const struct fake *before = world->last_run[fake->job_id];
+    cr_assert(!before || (before->phase != RUNNING && (spec->checkpoint || spec->restartable)),
+              "job %ld runs twice", fake->job_id);
+    cr_assert(!before || before->report.outcome != OUTCOME_EXITED, "job %ld runs after its end",
+              fake->job_id);
+    world->runs[fake->job_id]++;
+    world->last_run[fake->job_id] = fake;
+    starts_on[scheduler_pool(&scheduler, fake->target)->index]++;
+    guest_starts += fake->host != NULL;
+    fake->phase = RUNNING;
+}
+
+static void end_run(struct fake *fake, struct attempt *attempt, enum outcome outcome)
+{
+    fake->report = (struct report){.outcome = outcome, .ran_ms = 1};
+    fake->phase = attempt->queued || fake->host ? GONE : FINISHED;
+    if (!attempt->queued)
+        scheduler_reported(&scheduler, attempt, &fake->report);
 }
 
 static void agent_step(struct fake *fake)
 {
     struct attempt *attempt = state_attempt(&state, fake->job_id, fake->number);
-    if (sometimes(80)) {
+    if (fake->host ? fake->host->phase == GONE : sometimes(120)) {
         fake->phase = GONE;
     } else if (fake->phase == BOOTING && !sometimes(2)) {
         enum claim claim = claim_attempt(fake, attempt);
-        if (claim == CLAIM_GRANTED && !sometimes(5)) {
-            cr_assert_eq(++world->runs[fake->job_id], 1, "job %ld runs twice", fake->job_id);
-            starts_on[scheduler_pool(&scheduler, fake->target)->index]++;
-            fake->phase = RUNNING;
-        } else if (claim == CLAIM_REFUSED && attempt->queued) {
+        if (claim == CLAIM_GRANTED && !sometimes(5))
+            begin_run(fake);
+        else if (claim == CLAIM_REFUSED && (attempt->queued || fake->host))
             fake->phase = GONE;
-        }
-    } else if (fake->phase == RUNNING && (!world->faulty || sometimes(25))) {
-        fake->reported = true;
-        fake->phase = attempt->queued ? GONE : FINISHED;
-        if (!attempt->queued)
-            scheduler_reported(&scheduler, attempt, &(struct report){.outcome = OUTCOME_EXITED});
+    } else if (fake->phase == RUNNING && attempt->checkpoint_ms && sometimes(10)) {
+        end_run(fake, attempt, OUTCOME_CHECKPOINTED);
+    } else if (fake->phase == RUNNING && attempt->stopping_ms) {
+        end_run(fake, attempt, OUTCOME_LOST);
+    } else if (fake->phase == RUNNING && (!world->faulty || sometimes(40))) {
+        end_run(fake, attempt, OUTCOME_EXITED);
     }
 }
 
@@ -290,11 +350,8 @@ static void step(void)
     static const struct {
         int one_in;
         void (*happen)(void);
-    } chances[] = {{6, submit_one},
-                   {40, cancel_one},
-                   {60, snapshot_step},
-                   {120, restart},
-                   {150, change_policy}};
+    } chances[] = {{6, submit_one}, {40, cancel_one},     {60, snapshot_step},
+                   {120, restart},  {150, change_policy}, {150, pull_brake}};
     scheduler.now_ms += 1 + random_below(20 * SECOND_MS);
     for (size_t i = 0; i < COUNT(chances); i++)
         if (sometimes(chances[i].one_in))
@@ -334,13 +391,16 @@ static void live_through(uint64_t seed)
     for (int i = 0; i < STEPS; i++)
         step();
     world->faulty = false;
+    while (state.frozen || state_holding(&state, "eu")->draining)
+        pull_brake();
     for (int i = 0; !all_quiet(); i++) {
         cr_assert(i < STEPS, "seed %lu does not come to an end", seed);
         step();
     }
     EACH_HASHED(job, state.jobs)
-        cr_assert(job->final != JOB_SUCCEEDED || world->runs[job->id] == 1);
-    cr_assert(!state.ledgers || state.ledgers->held == 0);
+        cr_assert(job->final != JOB_SUCCEEDED || world->runs[job->id] >= 1);
+    EACH(ledger, state.ledgers)
+        cr_assert(ledger->held == 0 && ledger->rate == 0);
     clear_desk();
     json_decref(world->log);
     json_decref(world->summary);
@@ -355,4 +415,9 @@ Test(world, no_job_is_misplaced_doubled_or_lost_and_no_machine_left)
         live_through(seed);
     for (size_t i = 0; i < COUNT(starts_on); i++)
         cr_assert_gt(starts_on[i], SEEDS, "the world hardly uses target %zu", i);
+    cr_assert(guest_starts > 10 && outcomes[OUTCOME_CHECKPOINTED] > 10 &&
+                  outcomes[OUTCOME_PREEMPTED] > 0 && outcomes[OUTCOME_DISPLACED] > 0,
+              "%d guests, %d moves, %d preempted, %d displaced", guest_starts,
+              outcomes[OUTCOME_CHECKPOINTED], outcomes[OUTCOME_PREEMPTED],
+              outcomes[OUTCOME_DISPLACED]);
 }

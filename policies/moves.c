@@ -1,0 +1,100 @@
+/*
+ * Moving a running job. Its place on the core is made ready first, then it is asked for a
+ * checkpoint, and its machine is released only once that is safe. If it gives none, it runs on.
+ */
+#include <sys/param.h>
+
+#include "deciding.h"
+
+enum { MOST_FAILED_MOVES = 3 };
+
+int64_t move_timeout_ms(const struct scheduler *scheduler, const struct attempt *run)
+{
+    return 2 * MINUTE_MS + 3 * pool_move_ms(scheduler_pool(scheduler, run->target), run->job);
+}
+
+static void ask(struct scheduler *scheduler, const struct attempt *run, bool on)
+{
+    attempt_post(scheduler, run, &(struct event){.type = EVENT_ATTEMPT_CHECKPOINTING, .on = on});
+}
+
+/* The saving on the rest of the run, against the transfer and the pause on both sides. */
+static bool pays(struct scheduler *scheduler, const struct attempt *run, int64_t core_price)
+{
+    const struct job *job = run->job;
+    int64_t pause_ms = pool_move_ms(scheduler_pool(scheduler, run->target), job);
+    int64_t left_ms = job_time_left_ms(job) - (scheduler->now_ms - run->started_ms);
+    struct billing saving = {.price = MAX(0, run->billing.price - core_price)};
+    struct billing both = {.price = run->billing.price + core_price};
+    if (job->spec.deadline_ms != UNSET &&
+        scheduler->now_ms + pause_ms + left_ms > job->spec.deadline_ms)
+        return false;
+    return billing_cost(&saving, runtime_left_ms(scheduler, job)) >
+           billing_cost(&both, pause_ms) +
+               egress_cost(run->egress_price, job->spec.checkpoint_bytes);
+}
+
+static void empty_target(struct scheduler *scheduler, struct attempt *run)
+{
+    const struct job_spec *spec = &run->job->spec;
+    /* srun would pass the signal to every task, ready for it or not. */
+    bool askable = spec->checkpoint && (!run->queued || spec->nodes == 1);
+    if (askable && run->failed_moves < MOST_FAILED_MOVES)
+        ask(scheduler, run, true);
+    else if (spec->restartable)
+        attempt_close(scheduler, run, OUTCOME_DISPLACED, "the target is being drained");
+}
+
+static void await_checkpoint(struct scheduler *scheduler, struct attempt *run, struct attempt *home)
+{
+    int64_t patience_ms =
+        MAX(run->checkpoint_ms, scheduler->since_ms) + move_timeout_ms(scheduler, run);
+    if ((home || run->holding->draining) && !job_reached(scheduler, run->job, patience_ms))
+        return;
+    ask(scheduler, run, false);
+    if (home)
+        attempt_close(scheduler, home, OUTCOME_WITHDRAWN, "the job gave no checkpoint in time");
+}
+
+static void prepare_move(struct scheduler *scheduler, struct attempt *run, struct attempt *home)
+{
+    if (!pays(scheduler, run, home->billing.price))
+        attempt_close(scheduler, home, OUTCOME_WITHDRAWN, "the move no longer pays");
+    else if (home->checked_in_ms)
+        ask(scheduler, run, true);
+}
+
+/* A job that has only just started may be about to end, and has little to save. */
+static bool wants_home(struct scheduler *scheduler, const struct attempt *run)
+{
+    int64_t pause_ms =
+        MAX(SECOND_MS, pool_move_ms(scheduler_pool(scheduler, run->target), run->job));
+    int64_t age_ms = scheduler->now_ms - run->started_ms;
+    if (!job_reached(scheduler, run->job,
+                     run->started_ms + (pause_ms * 3 / 5 << 2 * run->failed_moves)))
+        return false;
+    job_reached(scheduler, run->job, scheduler->now_ms + MAX(pause_ms, age_ms / 4));
+    const struct plan *plan = scheduler_plan(scheduler, run->job);
+    return plan->core && pays(scheduler, run, plan->core->billing.price);
+}
+
+bool move_review(struct scheduler *scheduler, struct attempt *run)
+{
+    struct attempt *home = NULL;
+    bool declined = false;
+    EACH(attempt, run->next) {
+        home = attempt_open(attempt) ? attempt : home;
+        declined |= !attempt_open(attempt) && attempt->report->outcome == OUTCOME_CANCELLED;
+    }
+    if (run->stopping_ms)
+        return false;
+    if (run->checkpoint_ms)
+        await_checkpoint(scheduler, run, home);
+    else if (run->holding->draining)
+        empty_target(scheduler, run);
+    else if (home && home->opened_ms > run->started_ms)
+        prepare_move(scheduler, run, home);
+    else if (!home && !declined && run->cloud && run->job->spec.checkpoint && !scheduler->baseline)
+        return run->failed_moves < MOST_FAILED_MOVES && wants_home(scheduler, run);
+    return false;
+}

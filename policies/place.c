@@ -1,0 +1,122 @@
+/* Acts on a job's plan: it starts what can start, and joins the lines for what cannot. */
+#include "deciding.h"
+
+/* Long enough for displaced jobs to stop, even those that have to be killed. */
+#define HOLD_OFF_MS (15 * SECOND_MS)
+
+static bool has_open(const struct job *job, bool cloud, bool queued)
+{
+    EACH(attempt, job->attempts)
+        if (attempt_open(attempt) && attempt->cloud == cloud && attempt->queued == queued)
+            return true;
+    return false;
+}
+
+/* Its machine is booting for others too, or the policy is one whose jobs leave for good. */
+static bool is_committed(const struct scheduler *scheduler, const struct job *job)
+{
+    EACH(attempt, job->attempts) {
+        if (!attempt_open(attempt) || !attempt->cloud || attempt->started_ms)
+            continue;
+        if (attempt->hosts)
+            sharing_refresh(scheduler, scheduler_pool(scheduler, attempt->target));
+        return scheduler->baseline || attempt->tenancy.guests;
+    }
+    return false;
+}
+
+/* A job is in at most one queue, and has at most one private and one cloud machine coming. */
+static bool of_use(const struct job *job, const struct choice *choice)
+{
+    const struct target *target = choice->pool->target;
+    return choice->allowed && !has_open(job, false, false) &&
+           !has_open(job, target->place.kind == KIND_CLOUD, target->capacity == CAPACITY_QUEUE);
+}
+
+static bool try_kind(struct scheduler *scheduler, struct job *job, const struct plan *plan,
+                     const struct choice *best, const struct pool *asking)
+{
+    uint64_t ordered[MOST_TARGETS / 64] = {0};
+    bool contends = false;
+    bool waiting = false;
+    if (best->room == ROOM_NOW && of_use(job, best))
+        attempt_begin(scheduler, job, plan, best);
+    for (const struct choice *choice = plan->choices; choice < plan->choices + plan->count;
+         choice++) {
+        struct pool *pool = choice->pool;
+        if (pool->target->place.kind != best->pool->target->place.kind || !of_use(job, choice))
+            continue;
+        if (pool->target->ordering == ORDERING_WEIR) {
+            ordered[pool->index / 64] |= UINT64_C(1) << pool->index % 64;
+            pool->line_ms = choice->idle && !scheduler->offered ? 0 : pool->line_ms;
+            contends = true;
+        } else if (choice->room != ROOM_NOW) {
+            line_join(pool, job);
+            pool->choked |= choice->room == ROOM_SOON;
+            waiting |= pool == asking;
+        } else if (best->room == ROOM_SOON) { /* it is second best, should the other fall through */
+            job_wake(scheduler, job, scheduler->now_ms + SECOND_MS);
+        }
+    }
+    if (contends)
+        core_join(scheduler, job, plan, ordered);
+    return waiting;
+}
+
+bool place_on_core(struct scheduler *scheduler, struct job *job, const struct plan *plan,
+                   const struct pool *asking)
+{
+    return plan->core && !is_committed(scheduler, job) &&
+           try_kind(scheduler, job, plan, plan->core, asking);
+}
+
+/* Before a job leaves or is late, the core gets one more pass, and may displace others for it. */
+static bool gives_last_call(struct scheduler *scheduler, struct job *job, const struct plan *plan)
+{
+    if (job->last_called || !job->group || scheduler->offered)
+        return !job_reached(scheduler, job, job->hold_off_ms);
+    job->last_called = true;
+    if (plan->core->idle) {
+        plan->core->pool->line_ms = 0;
+        job_wake(scheduler, job, scheduler->now_ms);
+        return true;
+    }
+    if (scheduler->baseline || plan->core->pool->target->first_come ||
+        !displace_for(scheduler, job, plan))
+        return false;
+    job->hold_off_ms = scheduler->now_ms + HOLD_OFF_MS;
+    job_wake(scheduler, job, job->hold_off_ms);
+    return true;
+}
+
+static void warn_if_late(struct scheduler *scheduler, struct job *job, const struct plan *plan)
+{
+    if (job->warned_ms || !job->start_by_ms || job_last_run(job))
+        return;
+    if (scheduler_likely_late(scheduler, job, plan))
+        scheduler_post(scheduler, &(struct event){.type = EVENT_JOB_WARNED, .job_id = job->id});
+    else /* it is looked at again when half of the time that is left has gone */
+        job_reached(scheduler, job,
+                    scheduler->now_ms + SECOND_MS + (job->start_by_ms - scheduler->now_ms) / 2);
+}
+
+bool place_job(struct scheduler *scheduler, struct job *job, const struct plan *plan,
+               const struct pool *asking)
+{
+    bool waiting = place_on_core(scheduler, job, plan, asking);
+    bool stranded = !plan->burst || plan->burst->room == ROOM_NONE;
+    int64_t due_ms = plan->burst        ? plan->burst_ms
+                     : job->start_by_ms ? job->start_by_ms - HOLD_OFF_MS
+                                        : NEVER;
+    if (stranded && job_state(job) == JOB_QUEUED)
+        warn_if_late(scheduler, job, plan);
+    bool first_look = !job->burst_ms;
+    job->burst_ms = plan->burst_ms;
+    if (!job_reached(scheduler, job, due_ms) || job_state(job) != JOB_QUEUED ||
+        gives_last_call(scheduler, job, plan))
+        return waiting;
+    if (first_look ||
+        job->last_called) /* to see machines that it could share, and past displacing */
+        plan = scheduler_plan(scheduler, job);
+    return (plan->burst && try_kind(scheduler, job, plan, plan->burst, asking)) || waiting;
+}

@@ -1,0 +1,182 @@
+/* Jobs that change machines, and machines that change jobs. */
+#include "../support/site.h"
+
+SITE_SUITE(moves);
+
+#define OUTCOMES "[.attempts[] | select(.started_at) | .target + \" \" + .outcome] | join(\", \")"
+
+static void assert_counted_through(const char *id, const char *places)
+{
+    RUN("touch shared/enough");
+    AWAIT_STATE(id, "succeeded");
+    RUN("weir get %s out && seq $(wc -l <out/counted) | cmp - out/counted", id);
+    IS(RUN("xargs <out/workdir/places"), places);
+    IS(RUN("weir logs %s | grep -c 'the end'", id), "1");
+}
+
+static void burst_and_come_home(const char *slurm_keys)
+{
+    start_site(keep("%s" EU_CLOUD, start_slurm(1, "", slurm_keys)));
+    put_counting_job();
+    RUN("sbatch -o /dev/null --gres=gpu:8 --wrap 'until [ -e %s/shared/free ]; do sleep 0.05; "
+        "done'",
+        here);
+    AWAIT("weir targets --json | jq -e '.targets[0].free_gpus == 0'");
+    SUBMIT("count.yaml");
+    AWAIT("weir logs 1 | grep -x 'on eu'");
+    RUN("touch shared/free");
+    AWAIT("weir logs 1 | grep -x 'on core'");
+    assert_counted_through("1", "eu core");
+    IS(job_value("1", OUTCOMES), "eu checkpointed, core exited");
+    IS(RUN("weir logs 1"), "on eu\non core\nthe end");
+}
+
+Test(moves, a_job_bursts_and_comes_home_to_slurms_own_queue)
+{
+    burst_and_come_home("");
+}
+
+Test(moves, a_job_bursts_and_comes_home_to_a_slurm_that_weir_orders)
+{
+    burst_and_come_home("ordering: weir");
+}
+
+Test(moves, weir_releases_jobs_to_slurm_in_its_own_order)
+{
+    start_site(start_slurm(1, "", "ordering: weir"));
+    SUBMIT("--gpus 8" SHARED "-- '" UNTIL("go") "'");
+    AWAIT_STATE("1", "running");
+    RUN("for sla in 9h 1h 5h; do weir submit --gpus 8 --start-within $sla" SHARED
+        "-- \"echo $sla >>\\$SHARED/order\"; done");
+    IS(RUN("squeue -h | wc -l"), "1");
+    RUN("touch shared/go");
+    AWAIT_STATE("2", "succeeded");
+    IS(RUN("xargs <shared/order"), "1h 5h 9h");
+}
+
+static void start_away(const char *flags)
+{
+    start_site(LOCAL_CORE EU_CLOUD);
+    put_counting_job();
+    SUBMIT("--gpus 8 -- sleep 300");
+    SUBMIT("count.yaml %s", flags);
+    AWAIT("weir logs 2 | grep -x 'on eu'");
+}
+
+Test(moves, a_move_survives_a_kill_of_the_broker)
+{
+    start_away("--run 'bash count; echo the end'");
+    RUN("weir cancel 1");
+    AWAIT_JOB("2", "any(.attempts[]; .state == \"checkpointing\" or .outcome == \"checkpointed\")");
+    kill_server();
+    start_server();
+    AWAIT("weir logs 2 | grep -x 'on core'");
+    assert_counted_through("2", "eu core");
+}
+
+Test(moves, a_checkpoint_that_cannot_travel_is_resumed_where_it_is)
+{
+    start_away(
+        "--max-output 100kB --run 'truncate -s 1M $WEIR_CHECKPOINT/big; bash count; echo the end'");
+    RUN("weir cancel 1");
+    AWAIT("weir logs 2 | grep 'cannot move, and resumes here'");
+    AWAIT("[ $(weir logs 2 | grep -cx 'on eu') = 2 ]");
+    assert_counted_through("2", "eu eu");
+}
+
+Test(moves, a_job_with_no_handler_is_not_killed_by_the_request)
+{
+    start_away(
+        "--run 'echo on eu; until [ -e '$HERE'/shared/enough ]; do sleep 0.1 || exit; done'");
+    RUN("weir cancel 1");
+    AWAIT_JOB("2", ".attempts[0].state == \"checkpointing\"");
+    const char *asked_at = RUN("date +%%s");
+    AWAIT("[ $(date +%%s) -gt $((%s + 2)) ]", asked_at); /* two of its agent's heartbeats */
+    RUN("touch shared/enough");
+    AWAIT_STATE("2", "succeeded");
+    IS(job_value("2", OUTCOMES), "eu exited");
+}
+
+Test(moves, a_drain_empties_a_target_and_a_freeze_stops_launches)
+{
+    start_site(LOCAL_CORE EU_CLOUD US_CLOUD);
+    put_counting_job();
+    SUBMIT("--gpus 8 -- sleep 300");
+    SUBMIT("count.yaml");
+    SUBMIT("--class public --restartable" URGENT
+           "-- 'echo $WEIR_TARGET; [ $WEIR_TARGET = eu ] || sleep 300'");
+    AWAIT("weir logs 2 | grep -x 'on us' && weir logs 3 | grep -x us");
+    RUN("weir freeze && weir drain us");
+    AWAIT("weir targets --json | jq -e '.targets[2] | .draining and .jobs == 0'");
+    kill_server();
+    start_server();
+    HAS(RUN("weir why 2"), "cloud launches are frozen");
+    HAS(RUN("weir budget"), "Cloud launches are frozen");
+    RUN("weir freeze --off");
+    IS(RUN("weir logs -f 3"), "us\neu");
+    AWAIT("weir logs 2 | grep -x 'on eu'");
+    assert_counted_through("2", "us eu");
+    HAS(RUN_EXITS(1, "weir drain uss"), "did you mean \"us\"?");
+    HAS(RUN_EXITS(3, "WEIR_TOKEN=$(weir token create someone) weir freeze"), "only an admin");
+}
+
+Test(moves, a_spot_job_saves_on_the_warning_and_bears_a_loss_without_one)
+{
+    put_site("", start_ec2(""));
+    RUN("sed -i 's/55.04/&, spot_price: 20/' weir.yaml");
+    start_server();
+    put_counting_job();
+    SUBMIT("count.yaml");
+    AWAIT("weir logs 1 | grep -x 'on aws'");
+    RUN("curl -s $EC2/warn");
+    AWAIT("[ $(weir logs 1 | grep -cx 'on aws') = 2 ]");
+    RUN("curl -s $EC2/faults -d "
+        "'[{\"on\":\"RunInstances\",\"error\":\"SpotMaxPriceTooLow\",\"status\":400}]'");
+    RUN("curl -s $EC2/state/%s/terminated", job_value("1", ".attempts[1].machine"));
+    AWAIT("[ $(weir logs 1 | grep -cx 'on aws') = 3 ]");
+    assert_counted_through("1", "aws aws");
+    IS(job_value("1", "[.attempts[] | [.spot, .outcome]]"),
+       "[[true,\"checkpointed\"],[true,\"preempted\"],[true,\"unavailable\"],[false,\"exited\"]]");
+    AWAIT("curl -s $EC2/report | jq -e '.alive == [] and .breaches == [] and "
+          ".launches[0][\"InstanceMarketOptions.SpotOptions.MaxPrice\"] == \"20.0000\"'");
+}
+
+Test(moves, small_jobs_of_one_user_and_class_share_a_machine)
+{
+    const char *job =
+        "--gpus 4 --portable" SHARED
+        "-- 'echo $(cat /var/lib/cloud/data/instance-id) $CUDA_VISIBLE_DEVICES; " UNTIL("go") "'";
+    put_file("policy.yaml", "classes: [{name: a, allow: any}, {name: b, allow: any}]");
+    start_site(start_ec2(""));
+    SUBMIT("--class a %s", job);
+    SUBMIT("--class b %s", job);
+    RUN("WEIR_TOKEN=$(weir token create someone) weir submit --class a %s", job);
+    SUBMIT("--class a %s", job);
+    AWAIT("for id in 1 2 3 4; do weir logs $id | grep . || exit; done");
+    IS(RUN("weir logs 4"), RUN("weir logs 1 | sed s/0,1,2,3/4,5,6,7/"));
+    IS(RUN("curl -s $EC2/report | jq '.alive | length'"), "3");
+    RUN("weir cancel 1");
+    AWAIT_STATE("1", "cancelled");
+    RUN("touch shared/go");
+    AWAIT_STATE("4", "succeeded");
+    AWAIT("curl -s $EC2/report | jq -e '.alive == []' && weir budget --json | jq -e '.site.held == "
+          "0'");
+    RUN("weir ps --json | jq -e --argjson site \"$(weir budget --json)\" '[.jobs[].cost] | add - "
+        "$site.site.spent | fabs < 0.0001'");
+}
+
+Test(moves, a_machine_is_kept_warm_for_a_job_about_to_burst)
+{
+    put_site("", keep(LOCAL_CORE "%s", start_ec2("")));
+    RUN("sed -i 's/start_delay: 1s/start_delay: 30s/' weir.yaml");
+    start_server();
+    SUBMIT("--gpus 8 -- sleep 300");
+    SUBMIT("--class public --gpus 8" URGENT SHARED "-- '" UNTIL("go") "'");
+    AWAIT_STATE("2", "running");
+    SUBMIT("--class public --gpus 8 --portable --start-within 36s -- true");
+    RUN("touch shared/go");
+    AWAIT_STATE("3", "succeeded");
+    IS(job_value("3", ".attempts[0].shares_with"), "2");
+    RUN("[[ %s > %s ]]", job_value("3", ".attempts[0].opened_at"), job_value("2", ".ended_at"));
+    AWAIT("curl -s $EC2/report | jq -e '.alive == [] and (.instances | length) == 1'");
+}
