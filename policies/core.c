@@ -47,6 +47,20 @@ static int64_t due_ms(const struct job *job, const struct plan *plan, bool homeb
     return job->start_by_ms ? job->start_by_ms : job->submitted_ms + PATIENCE_MS;
 }
 
+static struct group *group_for(struct scheduler *scheduler, const struct likeness *likeness)
+{
+    unsigned char key[sizeof *likeness];
+    struct group *group;
+    memcpy(key, likeness, sizeof key);
+    HASH_FIND(hh, scheduler->groups, key, sizeof key, group);
+    if (!group) {
+        group = xalloc(sizeof *group);
+        memcpy(&group->likeness, key, sizeof key);
+        HASH_ADD(hh, scheduler->groups, likeness, sizeof key, group);
+    }
+    return group;
+}
+
 void core_join(struct scheduler *scheduler, struct job *job, const struct plan *plan,
                uint64_t *pools)
 {
@@ -67,14 +81,8 @@ void core_join(struct scheduler *scheduler, struct job *job, const struct plan *
         .homebound = stranded && !mover,
         .mover = mover,
     };
-    struct group *group;
     memcpy(likeness.pools, pools, sizeof likeness.pools);
-    HASH_FIND(hh, scheduler->groups, &likeness, sizeof likeness, group);
-    if (!group) {
-        group = xalloc(sizeof *group);
-        group->likeness = likeness;
-        HASH_ADD(hh, scheduler->groups, likeness, sizeof likeness, group);
-    }
+    struct group *group = group_for(scheduler, &likeness);
     int64_t key_ms = due_ms(job, plan, likeness.homebound);
     if (is_first_come(scheduler, plan->core->pool) && !mover)
         key_ms = job->submitted_ms;

@@ -103,9 +103,9 @@ enum room pool_room(const struct pool *pool, struct hint *why); /* for any job a
 struct node {
     uint32_t used;
     int jobs;
-    int16_t sizes[MOST_GPUS_PER_NODE + 1]; /* how many of them have just so many GPUs */
-    int64_t expected_ms;                   /* their runtimes, added up */
-    int64_t opened_ms;                     /* and their starts */
+    int sizes[MOST_GPUS_PER_NODE + 1]; /* how many of them have just so many GPUs */
+    int64_t expected_ms;               /* their runtimes, added up */
+    int64_t opened_ms;                 /* and their starts */
 };
 
 void slots_book(struct pool *pool, const struct attempt *attempt);

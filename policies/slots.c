@@ -17,7 +17,7 @@ static void occupy(struct node *node, const struct attempt *attempt, uint32_t ma
     int sign = attempt_open(attempt) ? 1 : -1;
     node->used = sign > 0 ? node->used | mask : node->used & ~mask;
     node->jobs += sign;
-    node->sizes[__builtin_popcount(mask)] += (int16_t)sign;
+    node->sizes[__builtin_popcount(mask)] += sign;
     node->expected_ms += sign * attempt->expected_ms;
     node->opened_ms += sign * attempt->opened_ms;
 }
