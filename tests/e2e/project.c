@@ -46,12 +46,13 @@ Test(project, the_reference_is_current)
     RUN("weir reference | diff - \"$WEIR_ROOT/docs/reference.md\"");
 }
 
-/* A block of YAML whose first line is `# NAME` is that file. Blocks of `console` are run in order.
+/* A block of YAML or CSV whose first line is `# NAME` is that file. Blocks of `console` are run in
+ * order.
  */
 static void follow_page(const char *page)
 {
     RUN("awk '/^```/ { kind = kind ? \"\" : $0; file = \"\"; next }\n"
-        "kind == \"```yaml\" { if (!file) file = $2; print >file }\n"
+        "kind ~ /yaml|csv/ { if (!file) file = $2; print >file }\n"
         "kind == \"```console\" && sub(/^\\$ /, \"\") { print >\"steps\" }' \"$WEIR_ROOT/%s\"",
         page);
 }
@@ -85,6 +86,11 @@ Test(project, the_jobs_page_works_as_written)
 Test(project, the_policy_page_works_as_written)
 {
     follow_on_demo_site("docs/policy.md");
+}
+
+Test(project, the_scheduling_page_works_as_written)
+{
+    follow_on_demo_site("docs/scheduling.md");
 }
 
 Test(project, the_api_page_works_as_written)
