@@ -6,13 +6,17 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "weir/files.h"
 #include "weir/units.h"
 
-enum { STAT_FIELDS_FROM_STATE_TO_BIRTH = 19, LARGEST_ENVIRONMENT = 4 << 20 };
+enum { LARGEST_ENVIRONMENT = 4 << 20 };
+
+/* Fields of /proc/PID/stat */
+enum { STAT_STATE = 3, STAT_BIRTH = 22, STAT_HANDLED = 34, STAT_WAIT_STATUS = 52 };
 
 static void plan_descriptors(posix_spawn_file_actions_t *actions, const struct spawn *spawn)
 {
@@ -74,19 +78,31 @@ int process_run(const struct spawn *spawn, struct error *err)
     return process_exit_code(status);
 }
 
-int64_t process_birth(pid_t pid)
+/* -1 if the process is gone, or is not a zombie just as asked. */
+static int64_t stat_field(pid_t pid, int field, bool zombie)
 {
     struct error ignored;
     AUTO_FREE char *path = xformat("/proc/%d/stat", pid);
     AUTO_FREE char *text = file_read(path, 4096, NULL, &ignored);
     char *rest = text ? strrchr(text, ')') : NULL; /* the name before it may hold anything */
-    int64_t birth;
-    if (!rest || rest[2] == 'Z')
+    int64_t value;
+    if (!rest || (rest[2] == 'Z') != zombie)
         return -1;
     rest += 2;
-    for (int i = 0; i < STAT_FIELDS_FROM_STATE_TO_BIRTH; i++)
+    for (int i = STAT_STATE; i < field; i++)
         strsep(&rest, " ");
-    return rest && parse_count(strsep(&rest, " "), &birth, &ignored) == 0 ? birth : -1;
+    return rest && parse_count(strsep(&rest, " \n"), &value, &ignored) == 0 ? value : -1;
+}
+
+int64_t process_birth(pid_t pid)
+{
+    return stat_field(pid, STAT_BIRTH, false);
+}
+
+int process_unreaped_exit_code(pid_t pid)
+{
+    int64_t status = stat_field(pid, STAT_WAIT_STATUS, true);
+    return status < 0 ? -1 : process_exit_code((int)status);
 }
 
 static bool is_marked(const char *pid, const char *marker)
@@ -117,47 +133,56 @@ int process_signal_marked(const char *marker, int signal)
     return count;
 }
 
-static bool handles(const char *pid, int signal)
+static struct process *describe(struct arena *arena, const char *pid, struct process *parent)
 {
+    struct process *process = arena_alloc(arena, sizeof *process);
+    const char *program = path_resolve(arena, arena_format(arena, "/proc/%s/exe", pid));
     struct error ignored;
-    AUTO_FREE char *path = xformat("/proc/%s/status", pid);
-    AUTO_FREE char *status = file_read(path, LARGEST_ENVIRONMENT, NULL, &ignored);
-    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
-    if (!line)
-        return false;
-    char digit = strchrnul(line + 1, '\n')[-1 - (signal - 1) / 4]; /* of a mask in hex */
-    return (isdigit((unsigned char)digit) ? digit - '0' : digit - 'a' + 10) >> (signal - 1) % 4 & 1;
+    int64_t number = 0;
+    parse_count(pid, &number, &ignored);
+    *process = (struct process){
+        .name = arena_copy(arena, pid),
+        .pid = (pid_t)number,
+        .parent = parent->pid ? parent : NULL,
+        .handled = (uint64_t)MAX(0, stat_field((pid_t)number, STAT_HANDLED, false)),
+        .is_shell = strstr(" bash dash zsh sh ",
+                           arena_format(arena, " %s ", strrchr(program, '/') + 1)) != NULL,
+    };
+    return process;
 }
 
-static void list_children(struct arena *arena, const char *pid, struct word ***tail)
+static void add_children(struct arena *arena, struct process *parent, struct process ***tail)
 {
     struct error ignored;
     struct word *threads;
-    folder_list(arena, arena_format(arena, "/proc/%s/task", pid), &threads, &ignored);
+    folder_list(arena, arena_format(arena, "/proc/%s/task", parent->name), &threads, &ignored);
     EACH(thread, threads) {
-        const char *path = arena_format(arena, "/proc/%s/task/%s/children", pid, thread->name);
+        const char *path =
+            arena_format(arena, "/proc/%s/task/%s/children", parent->name, thread->name);
         AUTO_FREE char *children = file_read(path, LARGEST_ENVIRONMENT, NULL, &ignored);
         char *rest = children;
-        for (const char *child; (child = strsep(&rest, " ")) && *child; *tail = &(**tail)->next)
-            word_add(arena, *tail, child);
+        for (const char *child; (child = strsep(&rest, " ")) && isdigit((unsigned char)*child);
+             *tail = &(**tail)->next)
+            **tail = describe(arena, child, parent);
     }
 }
 
+struct process *process_descendants(struct arena *arena)
+{
+    struct process *self = arena_alloc(arena, sizeof *self);
+    struct process **tail = &self->next;
+    self->name = "self";
+    EACH(process, self)
+        add_children(arena, process, &tail);
+    return self->next;
+}
+
 /* All are listed before any is signalled, since an orphan moves to another parent. */
-int process_signal_descendants(int signal, bool only_if_handled)
+int process_signal_descendants(int signal)
 {
     AUTO_ARENA struct arena arena = {0};
-    struct word self = {.name = "self"};
-    struct word **tail = &self.next;
-    struct error ignored;
     int count = 0;
-    EACH(process, &self)
-        list_children(&arena, process->name, &tail);
-    EACH(process, self.next) {
-        int64_t pid;
-        if (parse_count(process->name, &pid, &ignored) == 0 &&
-            (!only_if_handled || handles(process->name, signal)))
-            count += kill((pid_t)pid, signal) == 0;
-    }
+    EACH(process, process_descendants(&arena))
+        count += kill(process->pid, signal) == 0;
     return count;
 }

@@ -44,7 +44,7 @@ static int64_t due_ms(const struct job *job, const struct plan *plan, bool homeb
         return run->started_ms;
     if (!homebound)
         return plan->burst_ms;
-    return job->start_by_ms ? job->start_by_ms : job->submitted_ms + PATIENCE_MS;
+    return job_due_ms(job);
 }
 
 static struct group *group_for(struct scheduler *scheduler, const struct likeness *likeness)
@@ -68,9 +68,7 @@ void core_join(struct scheduler *scheduler, struct job *job, const struct plan *
     bool stranded = plan->burst_ms == NEVER ||
                     (plan->burst->room == ROOM_NONE && plan->burst_ms <= scheduler->now_ms) ||
                     plan->burst->unaffordable;
-    int64_t gpus = MOST_GPUS_PER_NODE;
-    EACH(request, job->spec.gpus)
-        gpus = MIN(gpus, request->count);
+    int64_t gpus = plan->core->gpus->count;
     struct likeness likeness = {
         .shape = {gpus, job->spec.nodes, job->spec.odd_gpus, job_gpus(job, gpus)},
         .habit = job->habits[1],
@@ -113,7 +111,7 @@ void core_free(struct scheduler *scheduler)
 
 int64_t core_gpus_ahead(const struct scheduler *scheduler, const struct job *job)
 {
-    int64_t own_ms = job->start_by_ms ? job->start_by_ms : job->submitted_ms + PATIENCE_MS;
+    int64_t own_ms = job_due_ms(job);
     double gpus = 0;
     EACH_HASHED(group, scheduler->groups) {
         int64_t first_ms = heap_first_ms(&group->heap);
@@ -160,7 +158,8 @@ struct pass {
 
 static void note_blocked(struct pass *pass, struct contender *contender)
 {
-    if (pass->scheduler->baseline || pass->pool->target->first_come)
+    if (pass->scheduler->baseline || pass->pool->target->first_come ||
+        !spare_fits(&pass->pool->working, &contender->shape))
         return;
     rank_blocked(pass->scheduler, pass->pool, contender);
     if (!pass->blocked.job || outranks(contender, &pass->blocked))
@@ -217,7 +216,12 @@ static bool consider(struct pass *pass, struct contender *best)
         pass->held_back = true;
         return false;
     }
-    if (!offer_core(pass, best->job) || !put_forward(pass->pool, best->group, best))
+    if (!offer_core(pass, best->job)) { /* the free GPUs are of another type, say */
+        best->misfit = true;
+        note_blocked(pass, best);
+        return false;
+    }
+    if (!put_forward(pass->pool, best->group, best))
         return false;
     rank_contender(pass->scheduler, pass->pool, best);
     return true;

@@ -57,41 +57,50 @@ int64_t choice_lifetime_ms(const struct choice *choice, const struct job *job)
     return target->check_in_ms + job_time_left_ms(job) + target->grace_ms + choice->reuse_ms;
 }
 
-static bool saves_in_time(const struct pool *pool, const struct job *job)
+static int count_losses(const struct job *job)
+{
+    int losses = 0;
+    EACH(attempt, job->attempts)
+        losses += !attempt_open(attempt) && attempt->report->outcome == OUTCOME_PREEMPTED;
+    return losses;
+}
+
+static bool saves_in_time(const struct job *job)
 {
     return job->spec.checkpoint &&
            job->spec.checkpoint_bytes <= SPOT_WARNING_MS * CHECKPOINT_BYTES_PER_MS &&
-           pool->lore->move_ms <= SPOT_WARNING_MS;
+           count_losses(job) < 2;
 }
 
-/* There must be time to lose this run whole, and still finish on demand. */
+/* There must be time for one more loss, and still to finish on demand. */
 bool spot_suits(const struct pool *pool, const struct job *job, int64_t now_ms)
 {
     const struct job_spec *spec = &job->spec;
     int64_t run_ms = pool_start_delay_ms(pool) + job_time_left_ms(job);
     int64_t setback_ms =
-        saves_in_time(pool, job) ? 2 * pool_start_delay_ms(pool) + pool_move_ms(pool, job) : run_ms;
-    int losses = 0;
-    EACH(attempt, job->attempts)
-        losses += !attempt_open(attempt) && attempt->report->outcome == OUTCOME_PREEMPTED;
+        saves_in_time(job) ? 2 * pool_start_delay_ms(pool) + pool_move_ms(pool, job) : run_ms;
     return (spec->checkpoint || spec->restartable) && !spec->on_demand &&
-           losses < MOST_PREEMPTIONS &&
+           count_losses(job) < MOST_PREEMPTIONS &&
            (spec->deadline_ms == UNSET || now_ms + setback_ms + run_ms <= spec->deadline_ms);
 }
 
-/* With preemptions at random, each costs a boot and a move, or else all the work so far. */
-static int64_t expected_spot_cost(const struct choice *choice, const struct job *job,
-                                  int64_t run_ms)
+/*
+ * With preemptions at random, each costs a boot and a move, or else all the work so far. That share
+ * is worked out for the runtime to be expected, and added to the cost of the whole time.
+ */
+static int64_t expected_spot_cost(const struct choice *choice, const struct scheduler *scheduler,
+                                  const struct job *job, int64_t run_ms)
 {
     const struct pool *pool = choice->pool;
-    double lifetime_ms = (double)pool_spot_lifetime_ms(pool);
-    if (!saves_in_time(pool, job))
-        return billing_cost(&choice->billing,
-                            (int64_t)(lifetime_ms * expm1(MIN(12, (double)run_ms / lifetime_ms))));
+    int64_t lifetime_ms = pool_spot_lifetime_ms(pool);
+    double lives = MIN(12, (double)(pool_start_delay_ms(pool) + runtime_left_ms(scheduler, job)) /
+                               (double)lifetime_ms);
+    if (!saves_in_time(job))
+        return billing_cost(&choice->billing, (int64_t)((double)run_ms * expm1(lives) / lives));
     int64_t setback =
         billing_cost(&choice->billing, pool_start_delay_ms(pool) + pool_move_ms(pool, job)) +
         egress_cost(pool->target->egress_price, job->spec.checkpoint_bytes);
-    return billing_cost(&choice->billing, run_ms) + scale(setback, run_ms, (int64_t)lifetime_ms);
+    return billing_cost(&choice->billing, run_ms) + scale(setback, run_ms, lifetime_ms);
 }
 
 static int64_t inputs_cost(const struct scheduler *scheduler, const struct job *job,
@@ -125,7 +134,7 @@ void choice_set_cost(struct choice *choice, const struct scheduler *scheduler,
     int64_t inputs = inputs_cost(scheduler, job, target);
     int64_t run_ms = (cloud ? pool_start_delay_ms(choice->pool) : 0) + job_time_left_ms(job);
     choice->cost = inputs + egress_cost(target->egress_price, spec->output_bytes) +
-                   (choice->offer->spot ? expected_spot_cost(choice, job, run_ms)
+                   (choice->offer->spot ? expected_spot_cost(choice, scheduler, job, run_ms)
                                         : billing_cost(&choice->billing, run_ms));
     if (!cloud)
         return;

@@ -44,6 +44,8 @@ static void finish(const struct turn *turn, const struct report *report)
 static bool is_resumable(const struct attempt *run)
 {
     enum outcome outcome = run->report->outcome;
+    if (outcome == OUTCOME_SETUP_FAILED) /* it has worked elsewhere, so this is a failed move */
+        return job_checkpoint(run->job) != NULL;
     return outcome == OUTCOME_CHECKPOINTED || outcome == OUTCOME_PREEMPTED ||
            outcome == OUTCOME_DISPLACED;
 }
@@ -140,19 +142,33 @@ static void hand_over(const struct turn *turn, struct attempt *ready)
         attempt_post(turn->scheduler, ready, &(struct event){.type = EVENT_ATTEMPT_STARTED});
 }
 
-/* A job that only the policy or the site stands in the way of waits: both can be reloaded. */
-static void give_up_if_refused(const struct turn *turn)
+static const char *reason_against(const struct plan *plan, const char *target)
 {
-    const struct report *last = NULL;
+    for (size_t i = 0; i < plan->count; i++)
+        if (strcasecmp(plan->choices[i].pool->holding->name, target) == 0)
+            return plan->choices[i].reason.text;
+    return NULL;
+}
+
+/* A job that only the policy or the site stands in the way of waits: both can be reloaded. */
+static void give_up_if_refused(const struct turn *turn, const struct plan *plan)
+{
+    const struct attempt *last = NULL;
     struct hint reason;
     EACH(attempt, turn->job->attempts) {
         if (attempt_open(attempt))
             return;
-        last = attempt->report;
-        deny(&reason, "could not start on %s: %s", attempt->target, last->reason);
+        last = attempt;
     }
-    if (last && (last->outcome == OUTCOME_REFUSED || last->outcome == OUTCOME_LOST))
-        finish(turn, &(struct report){.reason = reason.text, .exit_code = UNSET});
+    if (job_last_run(turn->job))
+        deny(&reason, "it cannot be resumed on %s: %s", job_last_run(turn->job)->target,
+             text_or(reason_against(plan, job_last_run(turn->job)->target), "that target is gone"));
+    else if (last &&
+             (last->report->outcome == OUTCOME_REFUSED || last->report->outcome == OUTCOME_LOST))
+        deny(&reason, "could not start on %s: %s", last->target, last->report->reason);
+    else
+        return;
+    finish(turn, &(struct report){.reason = reason.text, .exit_code = UNSET});
 }
 
 static void place(struct turn *turn)
@@ -161,7 +177,7 @@ static void place(struct turn *turn)
     if (plan->possible)
         turn->waiting = place_job(turn->scheduler, turn->job, plan, turn->asking);
     else
-        give_up_if_refused(turn);
+        give_up_if_refused(turn, plan);
 }
 
 static void seek_start(struct turn *turn)

@@ -38,8 +38,10 @@ struct usage {
     const char *key;
     const struct team *team; /* NULL for a user */
     int64_t gpus;
-    int64_t waiting; /* jobs */
-    double recent;   /* its GPUs, averaged over about a day */
+    int64_t kept_for;  /* an overdue job that the quota alone holds back, */
+    int64_t kept_gpus; /* and its part of the quota, which no other may take */
+    int64_t waiting;   /* jobs */
+    double recent;     /* its GPUs, averaged over about a day */
     int64_t recent_ms;
     double favour; /* 1 at its fair share or below, less above */
     UT_hash_handle hh;
@@ -51,6 +53,7 @@ struct usage *usage_of_user(struct scheduler *scheduler, const struct job *job);
 void usage_count(struct scheduler *scheduler, struct job *job);
 void usage_configure(struct scheduler *scheduler);
 void usage_weigh(struct scheduler *scheduler);
+void usage_keep_room(struct scheduler *scheduler, const struct job *job, int64_t gpus);
 bool usage_allows(const struct usage *usage, const struct job *job, int64_t gpus);
 
 /* cost.c */
@@ -144,6 +147,7 @@ struct contender {
     int64_t due_ms; /* when it would burst, or be late */
     bool homebound; /* it cannot burst */
     bool mover;     /* it is running in a cloud */
+    bool misfit;    /* enough GPUs are free, but not of the kind that it needs */
     double favour;
 
     int level; /* a higher one goes first, whatever its worth */
@@ -159,10 +163,12 @@ void rank_blocked(const struct scheduler *scheduler, const struct pool *pool,
 bool outranks(const struct contender *a, const struct contender *b);
 
 /* Whether one that fits may start. `blocked` is the best that does not fit, or has no job. */
-bool leaves_room(const struct scheduler *scheduler, const struct pool *pool,
-                 const struct contender *contender, const struct contender *blocked);
+bool leaves_room(struct scheduler *scheduler, struct pool *pool, const struct contender *contender,
+                 const struct contender *blocked);
 
 /* outlook.c: when the core will have room */
+int64_t outlook_room_ms(struct scheduler *scheduler, struct pool *pool,
+                        int64_t gpus); /* or NEVER */
 void outlook_free(struct pool *pool);
 
 /* displace.c: whether restartable jobs were stopped to make room for this one */
@@ -184,6 +190,7 @@ void attempt_close(struct scheduler *scheduler, struct attempt *attempt, enum ou
                    const char *reason);
 
 /* scheduler.c */
+int64_t job_due_ms(const struct job *job);
 void scheduler_wake_all(struct scheduler *scheduler);
 void job_wake(struct scheduler *scheduler, struct job *job,
               int64_t when_ms); /* only ever earlier */

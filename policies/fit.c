@@ -11,12 +11,13 @@ static bool history_fits(const struct job *job, const struct target *target, str
 {
     int losses = 0;
     EACH(attempt, job->attempts) {
-        if (attempt_open(attempt) || attempt->started_ms ||
-            strcasecmp(attempt->target, target->place.name) != 0)
+        if (attempt_open(attempt) || strcasecmp(attempt->target, target->place.name) != 0)
             continue;
         const struct report *report = attempt->report;
         if (report->outcome == OUTCOME_REFUSED)
             return deny(why, "it refused the job: %s", report->reason);
+        if (report->outcome == OUTCOME_SETUP_FAILED)
+            return deny(why, "the job could not resume there: %s", report->reason);
         if (report->outcome == OUTCOME_LOST && ++losses == MOST_LOSSES)
             return deny(why, "the job failed to start there %d times: %s", losses, report->reason);
     }
@@ -112,8 +113,10 @@ static int64_t count_nodes(const struct choice *choice, const struct job_spec *s
     return count;
 }
 
-static bool price_fits(struct choice *choice, const struct policy *policy, const struct job *job)
+static bool price_fits(struct choice *choice, const struct scheduler *scheduler,
+                       const struct job *job)
 {
+    const struct policy *policy = scheduler->policy;
     const struct job_spec *spec = &job->spec;
     const struct target *target = choice->pool->target;
     int64_t price = target->price;
@@ -129,7 +132,8 @@ static bool price_fits(struct choice *choice, const struct policy *policy, const
                     format_money(over_policy ? policy->max_price : spec->max_price).text);
     int64_t spent = 0; /* on its earlier runs */
     EACH(attempt, spec->max_cost == UNSET ? NULL : job->attempts)
-        spent += attempt->cloud && attempt->started_ms ? attempt->cost : 0;
+        spent +=
+            attempt->cloud && attempt->started_ms ? attempt_cost(attempt, scheduler->now_ms) : 0;
     if (spec->max_cost != UNSET && spent + choice->cost > spec->max_cost)
         return deny(&choice->reason, "the cost of %s is over the job's max_cost of %s",
                     format_money(spent + choice->cost).text, format_money(spec->max_cost).text);
@@ -205,7 +209,7 @@ static bool offer_fits(struct choice *choice, const struct scheduler *scheduler,
             *trial.reason.text = '\0';
             choice_set_cost(&trial, scheduler, job);
             set_availability(&trial, spec, scheduler->now_ms);
-            trial.allowed = price_fits(&trial, scheduler->policy, job);
+            trial.allowed = price_fits(&trial, scheduler, job);
             if (!choice->offer || better(&trial, choice))
                 *choice = trial;
         }

@@ -8,10 +8,15 @@ enum { MEMORY = 5 }; /* roughly how many recent cases an average stands for */
 
 #define RECORD struct lore
 static const struct field lore_fields[] = {
-    STORED(stated_delay_ms, type_count), STORED(delay_ms, type_count),
-    STORED(spread_ms, type_count),       STORED(stock_outs_ppm, type_count),
-    STORED(move_ms, type_count),         STORED(spot_ms, type_count),
-    STORED(preemptions, type_count),     {0},
+    STORED(stated_delay_ms, type_count),
+    STORED(stated_move_ms, type_count),
+    STORED(delay_ms, type_count),
+    STORED(spread_ms, type_count),
+    STORED(stock_outs_ppm, type_count),
+    STORED(move_ms, type_count),
+    STORED(spot_ms, type_count),
+    STORED(preemptions, type_count),
+    {0},
 };
 static const struct type type_lore = RECORD_TYPE(RECORD, lore_fields);
 static const struct type type_all_lore = NAMED_TYPE(RECORD, type_lore);
@@ -30,6 +35,10 @@ struct lore *lore_for(struct scheduler *scheduler, const struct target *target)
         lore->stated_delay_ms = lore->delay_ms = target->start_delay_ms;
         lore->spread_ms = 0;
     }
+    if (lore->stated_move_ms != target->move_ms) {
+        lore->stated_move_ms = target->move_ms;
+        lore->move_ms = 0;
+    }
     return lore;
 }
 
@@ -45,12 +54,12 @@ static void learn_delay(struct lore *lore, int64_t delay_ms)
     blend(&lore->delay_ms, delay_ms);
 }
 
-static void learn_ending(struct lore *lore, const struct attempt *attempt)
+static void learn_ending(struct lore *lore, const struct attempt *attempt, int64_t since_ms)
 {
     enum outcome outcome = attempt->report->outcome;
     if (outcome == OUTCOME_UNAVAILABLE && !attempt->spot)
         blend(&lore->stock_outs_ppm, MICRO);
-    if (outcome == OUTCOME_CHECKPOINTED && attempt->checkpoint_ms) {
+    if (outcome == OUTCOME_CHECKPOINTED && attempt->checkpoint_ms >= since_ms) {
         int64_t took_ms = MAX(1, attempt->ended_ms - attempt->checkpoint_ms);
         lore->move_ms = lore->move_ms ? lore->move_ms : took_ms;
         blend(&lore->move_ms, took_ms);
@@ -77,7 +86,7 @@ void lore_learn(struct scheduler *scheduler, const struct attempt *attempt,
         learn_delay(lore, attempt->checked_in_ms - attempt->opened_ms);
         blend(&lore->stock_outs_ppm, 0);
     } else if (event->type == EVENT_ATTEMPT_ENDED) {
-        learn_ending(lore, attempt);
+        learn_ending(lore, attempt, scheduler->since_ms);
     }
 }
 

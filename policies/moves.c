@@ -56,6 +56,18 @@ static void await_checkpoint(struct scheduler *scheduler, struct attempt *run, s
         attempt_close(scheduler, home, OUTCOME_WITHDRAWN, "the job gave no checkpoint in time");
 }
 
+void scheduler_move_refused(struct scheduler *scheduler, struct attempt *run)
+{
+    if (!attempt_open(run) || !run->checkpoint_ms)
+        return;
+    do /* its next checkpoint would be no smaller, so all its chances go */
+        ask(scheduler, run, false);
+    while (run->failed_moves < MOST_FAILED_MOVES);
+    EACH(attempt, run->next)
+        attempt_close(scheduler, attempt, OUTCOME_WITHDRAWN,
+                      "the job's checkpoint cannot be carried");
+}
+
 static void prepare_move(struct scheduler *scheduler, struct attempt *run, struct attempt *home)
 {
     if (!pays(scheduler, run, home->billing.price))

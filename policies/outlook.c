@@ -54,6 +54,15 @@ static const struct outlook *outlook_of(struct scheduler *scheduler, struct pool
     return outlook;
 }
 
+int64_t outlook_room_ms(struct scheduler *scheduler, struct pool *pool, int64_t gpus)
+{
+    const struct outlook *outlook = outlook_of(scheduler, pool);
+    for (size_t i = 0; i < outlook->count; i++)
+        if (outlook->releases[i].gpus >= gpus)
+            return outlook->releases[i].at_ms;
+    return NEVER;
+}
+
 /* Jobs that cannot burst go first. Past one core's worth of them, each takes as long as this one.
  */
 int64_t scheduler_expected_start_ms(struct scheduler *scheduler, const struct job *job,
@@ -69,14 +78,11 @@ int64_t scheduler_expected_start_ms(struct scheduler *scheduler, const struct jo
     if (pool->target->place.kind == KIND_CLOUD || !pool->spare.total_gpus ||
         pool->holding->draining)
         return NEVER;
-    const struct outlook *outlook = outlook_of(scheduler, pool);
     int64_t needed = MAX(1, job_gpus(job, choice->gpus->count) + core_gpus_ahead(scheduler, job));
     int64_t rounds = (needed - 1) / pool->spare.total_gpus;
-    for (size_t i = 0; i < outlook->count; i++)
-        if (outlook->releases[i].gpus >= needed - rounds * pool->spare.total_gpus)
-            return outlook->releases[i].at_ms +
-                   MIN(rounds, 10000) * runtime_left_ms(scheduler, job);
-    return NEVER;
+    int64_t room_ms = outlook_room_ms(scheduler, pool, needed - rounds * pool->spare.total_gpus);
+    return room_ms == NEVER ? NEVER
+                            : room_ms + MIN(rounds, 10000) * runtime_left_ms(scheduler, job);
 }
 
 bool scheduler_likely_late(struct scheduler *scheduler, const struct job *job,

@@ -1,4 +1,6 @@
 /* Acts on a job's plan: it starts what can start, and joins the lines for what cannot. */
+#include <sys/param.h>
+
 #include "deciding.h"
 
 /* Long enough for displaced jobs to stop, even those that have to be killed. */
@@ -100,6 +102,20 @@ static void warn_if_late(struct scheduler *scheduler, struct job *job, const str
                     scheduler->now_ms + SECOND_MS + (job->start_by_ms - scheduler->now_ms) / 2);
 }
 
+static void keep_quota_if_due(struct scheduler *scheduler, struct job *job, const struct plan *plan)
+{
+    int64_t due_ms = job_due_ms(job);
+    int64_t gpus = job_gpus(job, (plan->core ? plan->core : plan->burst)->gpus->count);
+    const struct usage *usage = usage_of_team(scheduler, job);
+    if (!usage || !usage->team || usage->team->max_gpus == UNSET ||
+        !job_reached(scheduler, job, due_ms))
+        return;
+    usage_keep_room(scheduler, job, gpus);
+    job_wake(scheduler, job,
+             scheduler->now_ms +
+                 MAX(MINUTE_MS, (scheduler->now_ms - due_ms) / 4)); /* another may be ahead */
+}
+
 bool place_job(struct scheduler *scheduler, struct job *job, const struct plan *plan,
                const struct pool *asking)
 {
@@ -110,6 +126,7 @@ bool place_job(struct scheduler *scheduler, struct job *job, const struct plan *
                                         : NEVER;
     if (stranded && job_state(job) == JOB_QUEUED)
         warn_if_late(scheduler, job, plan);
+    keep_quota_if_due(scheduler, job, plan);
     bool first_look = !job->burst_ms;
     job->burst_ms = plan->burst_ms;
     if (!job_reached(scheduler, job, due_ms) || job_state(job) != JOB_QUEUED ||

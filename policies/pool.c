@@ -22,13 +22,16 @@ void spare_count(struct spare *spare, int64_t free, int64_t nodes)
 static void recount(struct pool *pool)
 {
     bool queue = pool->target->capacity == CAPACITY_QUEUE;
-    pool->spare = (struct spare){0};
+    pool->spare = pool->working = (struct spare){0};
     EACH(offer, pool->offers) {
         if (offer->spot)
             continue;
         spare_count(&pool->spare, queue ? offer->free_gpus : offer->gpus.count, offer->count);
+        spare_count(&pool->working, offer->gpus.count,
+                    offer->free_gpus == UNSET ? 0 : offer->count);
         pool->spare.total_gpus += offer->count * offer->gpus.count;
-        pool->spare.width = MIN(MAX(pool->spare.width, offer->gpus.count), MOST_GPUS_PER_NODE);
+        pool->spare.width = pool->working.width =
+            MIN(MAX(pool->spare.width, offer->gpus.count), MOST_GPUS_PER_NODE);
     }
 }
 

@@ -128,18 +128,39 @@ static bool would_spoil_drain(const struct scheduler *scheduler, const struct po
                                              contender->runtime_s / 2));
 }
 
-static bool gives_way(const struct scheduler *scheduler, const struct pool *pool,
+static bool want_same_gpus(const struct job *a, const struct job *b)
+{
+    EACH(one, a->spec.gpus)
+        EACH(other, b->spec.gpus)
+            if (!one->name || !other->name || gpu_type_matches(one->name, other->name) ||
+                gpu_type_matches(other->name, one->name))
+                return true;
+    return false;
+}
+
+/* With half the time to spare: before the other is due, or before it could start anyway. */
+static bool is_gone_in_time(struct scheduler *scheduler, struct pool *pool,
+                            const struct contender *contender, const struct contender *blocked)
+{
+    if (2 * contender->runtime_s <= slack_s(scheduler, blocked))
+        return true;
+    int64_t room_ms = outlook_room_ms(scheduler, pool, blocked->shape.total_gpus);
+    return room_ms != NEVER &&
+           2 * contender->runtime_s * SECOND_MS <= (double)(room_ms - scheduler->now_ms);
+}
+
+static bool gives_way(struct scheduler *scheduler, struct pool *pool,
                       const struct contender *contender, const struct contender *blocked)
 {
-    if (!blocked->job || !outranks(blocked, contender))
+    if (!blocked->job || !outranks(blocked, contender) ||
+        !want_same_gpus(contender->job, blocked->job))
         return false;
     if (blocked->level == LEVEL_RESERVED)
         return true;
-    if (blocked->homebound ||
-        blocked->level > contender->level) /* unless it will be gone in good time */
-        return contender->runtime_s > slack_s(scheduler, blocked) / 2 &&
-               !fits_beside(&pool->spare, &contender->shape, &blocked->shape);
-    return would_spoil_drain(scheduler, pool, contender, blocked->worth - contender->worth);
+    if (!blocked->homebound && blocked->level == contender->level)
+        return would_spoil_drain(scheduler, pool, contender, blocked->worth - contender->worth);
+    return (blocked->misfit || !fits_beside(&pool->spare, &contender->shape, &blocked->shape)) &&
+           !is_gone_in_time(scheduler, pool, contender, blocked);
 }
 
 static double headroom(const struct scheduler *scheduler, const struct contender *contender)
@@ -150,8 +171,8 @@ static double headroom(const struct scheduler *scheduler, const struct contender
            SMALL_HEADROOM * (1 - scheduler->movable_share) / gpus;
 }
 
-bool leaves_room(const struct scheduler *scheduler, const struct pool *pool,
-                 const struct contender *contender, const struct contender *blocked)
+bool leaves_room(struct scheduler *scheduler, struct pool *pool, const struct contender *contender,
+                 const struct contender *blocked)
 {
     const struct spare *spare = &pool->spare;
     if (gives_way(scheduler, pool, contender, blocked))

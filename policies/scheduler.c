@@ -37,6 +37,11 @@ int scheduler_check_site(const struct state *state, const struct site *site, str
     return 0;
 }
 
+int64_t job_due_ms(const struct job *job)
+{
+    return job->start_by_ms ? job->start_by_ms : job->submitted_ms + PATIENCE_MS;
+}
+
 void job_wake(struct scheduler *scheduler, struct job *job, int64_t when_ms)
 {
     if (when_ms != NEVER && (!job->wake.place || when_ms < job->wake.at_ms))

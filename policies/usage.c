@@ -50,12 +50,16 @@ void usage_count(struct scheduler *scheduler, struct job *job)
     if (waiting != job->counted_waiting)
         usage_of_user(scheduler, job)->waiting += waiting ? 1 : -1;
     job->counted_waiting = waiting;
-    struct usage *usage = gpus == job->counted_gpus ? NULL : usage_of_team(scheduler, job);
+    struct usage *usage =
+        gpus == job->counted_gpus && !job->ended_ms ? NULL : usage_of_team(scheduler, job);
+    bool freed = usage && usage->team && usage->team->max_gpus != UNSET &&
+                 (gpus < job->counted_gpus || usage->kept_for == job->id);
     if (usage) {
         fade(usage, scheduler->now_ms);
         usage->gpus += gpus - job->counted_gpus;
     }
-    bool freed = usage && usage->team && usage->team->max_gpus != UNSET && gpus < job->counted_gpus;
+    if (usage && usage->kept_for == job->id)
+        usage->kept_for = usage->kept_gpus = 0;
     for (size_t i = 0; freed && i < scheduler->pool_count; i++)
         scheduler->pools[i]->line_ms = 0;
     job->counted_gpus = gpus;
@@ -63,8 +67,10 @@ void usage_count(struct scheduler *scheduler, struct job *job)
 
 void usage_configure(struct scheduler *scheduler)
 {
-    EACH_HASHED(usage, scheduler->usage)
+    EACH_HASHED(usage, scheduler->usage) {
         usage->team = item_find(scheduler->policy->teams, usage->key);
+        usage->kept_for = usage->kept_gpus = 0;
+    }
     EACH_HASHED(job, scheduler->state->jobs)
         usage_count(scheduler, job);
 }
@@ -92,5 +98,16 @@ bool usage_allows(const struct usage *usage, const struct job *job, int64_t gpus
 {
     if (!usage || !usage->team || usage->team->max_gpus == UNSET || gpus <= job->counted_gpus)
         return true;
-    return usage->gpus - job->counted_gpus + gpus <= usage->team->max_gpus;
+    int64_t kept = usage->kept_for == job->id ? 0 : usage->kept_gpus;
+    return usage->gpus - job->counted_gpus + gpus + kept <= usage->team->max_gpus;
+}
+
+/* Or a stream of the team's small jobs would keep its quota from a large one for ever. */
+void usage_keep_room(struct scheduler *scheduler, const struct job *job, int64_t gpus)
+{
+    struct usage *usage = usage_of_team(scheduler, job);
+    if (!usage || usage_allows(usage, job, gpus) || (usage->kept_for && usage->kept_for < job->id))
+        return;
+    usage->kept_for = job->id;
+    usage->kept_gpus = gpus;
 }

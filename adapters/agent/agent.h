@@ -39,8 +39,9 @@ struct agent {
     int64_t results_sent;
     atomic_bool told_to_stop;
     atomic_bool asked_for_checkpoint;
-    bool warned;          /* SIGUSR1 came: the machine is about to be taken back */
-    int64_t signalled_ms; /* when SIGTERM came */
+    atomic_bool cannot_move; /* for the request that stands */
+    bool warned;             /* SIGUSR1 came: the machine is about to be taken back */
+    int64_t signalled_ms;    /* when SIGTERM came */
 
     const char *folder;
     int log_fd;
@@ -82,6 +83,23 @@ int run_tool(const struct agent *agent, const char *const *argv, struct error *e
 /* results.c */
 void results_remember(struct agent *agent);
 void results_pack(struct agent *agent, struct ending *ending, bool with_checkpoint);
+
+uint64_t checkpoint_signature(void); /* changes when anything in that folder does */
+void results_replay_deletions(void); /* those of the run that left the checkpoint */
+
+/* checkpoint.c */
+struct request {
+    struct arena arena;
+    struct process *processes; /* as they were when asked; the chosen ones are stopped */
+    int64_t asked_ms;
+    int64_t first_saved_ms;
+    bool ever_asked;
+    uint64_t before; /* the checkpoint's signature then */
+};
+
+bool request_step(struct request *request, bool wanted); /* true once the job has saved */
+bool request_was_met(const struct request *request, int exit_code);
+void request_drop(struct request *request);
 
 /* run.c */
 void run_job(struct agent *agent, struct ending *ending);

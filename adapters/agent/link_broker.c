@@ -69,7 +69,8 @@ static enum link_result send_object(struct agent *agent, const char *object, int
     AUTO_FREE char *piece = xalloc((size_t)MIN(PIECE_BYTES, size));
     do {
         json_auto_t *answer = NULL;
-        AUTO_FREE char *path = xformat("%s?offset=%" PRId64, object, *sent);
+        AUTO_FREE char *path =
+            xformat("%s?offset=%" PRId64 "%s", object, *sent, agent->cannot_move ? "&stays=1" : "");
         int64_t wanted = MIN(PIECE_BYTES, MAX(0, size - *sent));
         if (pread(fd, piece, (size_t)wanted, *sent) != wanted) {
             fail_errno(&agent->link_error, "cannot read the %s", object);

@@ -1,5 +1,6 @@
 /* What comes home: the output, the workdir's changes, and on a move the checkpoint. */
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include "weir/files.h"
 
 #define LIST "changes"
+#define DELETIONS RESULTS_CHECKPOINT "/.weir-deleted" /* the job never sees it */
 
 enum { TAR_BYTES_PER_FILE = 2048 }; /* at most, with a long name */
 
@@ -53,6 +55,51 @@ void results_remember(struct agent *agent)
 {
     agent->sent_along = json_object();
     walk(RESULTS_WORKDIR, remember, &(struct packing){.agent = agent});
+}
+
+static void add_to_signature(struct packing *packing, const FTSENT *entry)
+{
+    const struct stat *status = entry->fts_statp;
+    packing->files++;
+    if (!entry->fts_errno)
+        packing->bytes ^= status->st_ctim.tv_sec * 1000000007 + status->st_ctim.tv_nsec +
+                          status->st_size + packing->files;
+}
+
+uint64_t checkpoint_signature(void)
+{
+    struct packing packing = {0};
+    walk(RESULTS_CHECKPOINT, add_to_signature, &packing);
+    return (uint64_t)packing.bytes;
+}
+
+/* The next run starts from the workdir as it was sent, in which these would be back. */
+static void note_deletions(const struct agent *agent, struct error *shortfall)
+{
+    FILE *list = NULL;
+    const char *path;
+    json_t *signature;
+    json_object_foreach(agent->sent_along, path, signature) {
+        if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            continue;
+        if (!list && !(list = fopen(DELETIONS, "we"))) {
+            fail_errno(shortfall, "cannot list what it has deleted");
+            return;
+        }
+        fwrite(path, 1, strlen(path) + 1, list);
+    }
+    if (list && fclose(list) != 0)
+        fail_errno(shortfall, "cannot list what it has deleted");
+}
+
+void results_replay_deletions(void)
+{
+    struct error ignored;
+    size_t size = 0;
+    AUTO_FREE char *paths = file_read(DELETIONS, SIZE_MAX, &size, &ignored);
+    for (size_t at = 0; at < size; at += strlen(paths + at) + 1)
+        folder_remove(paths + at);
+    unlink(DELETIONS);
 }
 
 /* An output that links into the job's folder would come home pointing at nothing. */
@@ -124,8 +171,10 @@ void results_pack(struct agent *agent, struct ending *ending, bool with_checkpoi
     }
     walk(RESULTS_OUTPUT, fill_in_link, &packing);
     list_within_limit(&packing, RESULTS_OUTPUT);
-    if (with_checkpoint)
+    if (with_checkpoint) {
+        note_deletions(agent, err);
         list_within_limit(&packing, RESULTS_CHECKPOINT);
+    }
     if (agent->sent_along)
         list_within_limit(&packing, RESULTS_WORKDIR);
     if (fclose(packing.list) != 0)

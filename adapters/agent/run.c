@@ -28,8 +28,7 @@ struct run {
     const char *marker;
     bool timed_out;
     bool may_checkpoint;
-    bool signalled;     /* for the request that stands */
-    bool checkpointing; /* for any */
+    struct request request;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -92,7 +91,7 @@ static void kill_all(struct agent *agent)
 {
     int64_t until_ms = clock_steady_ms() + KILL_WAIT_MS;
     int ignored = -1;
-    while (process_signal_descendants(SIGKILL, false) > 0 && clock_steady_ms() < until_ms) {
+    while (process_signal_descendants(SIGKILL) > 0 && clock_steady_ms() < until_ms) {
         agent_pause(agent, 10);
         has_ended(0, &ignored);
     }
@@ -104,14 +103,13 @@ static bool must_stop(struct run *run)
     return run->timed_out || run->agent->told_to_stop || run->agent->signalled_ms;
 }
 
-/* SIGUSR1 would kill a process that has no handler, so only those with one get it. */
-static void pass_request_on(struct run *run)
+static bool wants_checkpoint(const struct run *run)
 {
-    bool wanted = run->may_checkpoint && (run->agent->asked_for_checkpoint || run->agent->warned);
-    if (wanted && !run->signalled)
-        run->signalled = process_signal_descendants(SIGUSR1, true) > 0;
-    run->signalled &= wanted;
-    run->checkpointing |= run->signalled;
+    struct agent *agent = run->agent;
+    if (!agent->asked_for_checkpoint && !agent->warned)
+        agent->cannot_move = false;
+    return run->may_checkpoint && (agent->asked_for_checkpoint || agent->warned) &&
+           !agent->cannot_move;
 }
 
 static int supervise(struct run *run, pid_t pid)
@@ -119,14 +117,17 @@ static int supervise(struct run *run, pid_t pid)
     struct agent *agent = run->agent;
     int code = -1;
     while (!has_ended(pid, &code) && !must_stop(run)) {
-        pass_request_on(run);
-        agent_pause(agent, MIN(HEARTBEAT_MS, MAX(0, run->limit_ms - clock_steady_ms())));
+        if (request_step(&run->request, wants_checkpoint(run)))
+            return CHECKPOINT_EXIT_CODE;
+        agent_pause(agent, MIN(run->request.asked_ms ? LOG_PERIOD_MS : HEARTBEAT_MS,
+                               MAX(0, run->limit_ms - clock_steady_ms())));
     }
+    request_drop(&run->request);
     if (code >= 0)
         return code;
     int64_t kill_ms =
         clock_steady_ms() + (agent->signalled_ms ? HURRIED_KILL_WAIT_MS : KILL_WAIT_MS);
-    process_signal_descendants(SIGTERM, false);
+    process_signal_descendants(SIGTERM);
     while (!has_ended(pid, &code) && clock_steady_ms() < kill_ms)
         agent_pause(agent, MAX(0, kill_ms - clock_steady_ms()));
     return code >= 0 ? code : 128 + SIGKILL;
@@ -166,8 +167,6 @@ static int run_script(struct run *run, const char *name, const char *launcher, s
 {
     struct agent *agent = run->agent;
     const char *shell = strcmp(name, "setup") == 0 ? "#!/bin/bash -e\n" : "#!/bin/bash\n";
-    if (run->may_checkpoint) /* the lines after a command that has saved must not run */
-        shell = "#!/bin/bash\ntrap '(($? != 75)) || exit 75' ERR; ";
     if (write_script(agent, name, shell, err) < 0)
         return -1;
     struct spawn spawn = {
@@ -188,19 +187,24 @@ static int run_main_script(struct run *run, struct ending *ending)
 {
     struct agent *agent = run->agent;
     run->may_checkpoint = json_is_true(json_object_get(agent->order, "checkpoint"));
-    int code = run_script(run, "run", ticket_text(agent, "launcher"), &ending->reason);
-    if (code != CHECKPOINT_EXIT_CODE || !run->checkpointing || must_stop(run))
-        return code;
-    kill_all(agent);
-    results_pack(agent, ending, true);
-    if (!*ending->shortfall.text) {
-        ending->outcome = "checkpointed";
-        return code;
+    for (;;) {
+        run->request = (struct request){0};
+        int code = run_script(run, "run", ticket_text(agent, "launcher"), &ending->reason);
+        if (!request_was_met(&run->request, code) || must_stop(run))
+            return code;
+        agent_pause(agent, LOG_PERIOD_MS); /* for a tee to write its last lines */
+        kill_all(agent);
+        arena_free(&run->request.arena);
+        results_pack(agent, ending, true);
+        if (!*ending->shortfall.text) {
+            ending->outcome = "checkpointed";
+            return CHECKPOINT_EXIT_CODE;
+        }
+        dprintf(agent->log_fd, "weir: the job cannot move, and resumes here: %s\n",
+                ending->shortfall.text);
+        results_replay_deletions();
+        agent->cannot_move = true;
     }
-    dprintf(agent->log_fd, "weir: the job cannot move, and resumes here: %s\n",
-            ending->shortfall.text);
-    run->may_checkpoint = false;
-    return run_script(run, "run", ticket_text(agent, "launcher"), &ending->reason);
 }
 
 static void run_scripts(struct run *run, struct ending *ending)

@@ -67,5 +67,7 @@ int workspace_fill(struct agent *agent, struct error *err)
 int workspace_begin(struct agent *agent, struct error *err)
 {
     results_remember(agent);
-    return unpack(agent, AGENT_RESUME, ".", err);
+    int result = unpack(agent, AGENT_RESUME, ".", err);
+    results_replay_deletions();
+    return result;
 }

@@ -83,7 +83,7 @@ static char *devices_of(struct call *call, const struct slot *slot)
     return devices;
 }
 
-/* Ends with the first rank that fails. One that has saved a checkpoint waits for the others. */
+/* Ends with the first rank that fails. */
 static char *launcher_of(struct call *call, const struct slot *slots)
 {
     if (!slots->next)
@@ -95,16 +95,14 @@ static char *launcher_of(struct call *call, const struct slot *slots)
     int rank = 0;
     /* Exit codes come through a pipe: `wait -n` misses a rank that ended before it was called. */
     fputs("trap : TERM; exec 3>&1\n"
-          "saved=0; while read -r code; do\n"
-          "    if ((code == 75)); then saved=75; elif ((code)); then exit \"$code\"; fi\n"
-          "done < <(\n",
+          "while read -r code; do ((code == 0)) || exit \"$code\"; done < <(\n",
           out);
     EACH(slot, slots)
         fprintf(
             out,
             "{ trap : TERM; WEIR_RANK=%d CUDA_VISIBLE_DEVICES=%s \"$1\" >&3 3>&-; echo $?; } &\n",
             rank++, devices_of(call, slot));
-    fputs(")\nexit \"$saved\"\n", out);
+    fputs(")\n", out);
     fclose(out);
     return arena_copy(&call->arena, text);
 }

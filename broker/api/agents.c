@@ -138,6 +138,10 @@ static void take_piece(struct request *request, const char *object)
 
 static void handle_log(struct request *request)
 {
+    struct attempt *attempt = attempt_of(request);
+    if (attempt && text_equal(attempt->claimant, claimant_of(request)) &&
+        evhttp_find_header(&request->query, "stays"))
+        scheduler_move_refused(broker_scheduler(request->broker), attempt);
     take_piece(request, AGENT_LOG);
 }
 

@@ -89,10 +89,10 @@ int run_drain(struct cli *cli)
 {
     const char *path = arena_format(&cli->arena, "/v1/targets/%s/drain",
                                     http_escape(&cli->arena, cli->arguments[0]));
-    return switch_brake(
-        cli, path,
-        "draining: jobs that can move do, the rest finish; weir targets shows what is left",
-        "it takes jobs again");
+    return switch_brake(cli, path,
+                        "draining: jobs that can checkpoint or restart stop now and queue for "
+                        "another target; the rest finish",
+                        "it takes jobs again");
 }
 
 int run_token_list(struct cli *cli)

@@ -16,10 +16,10 @@ static const struct {
     const char *key;
     size_t offset;
 } figures[] = {
-    FIGURE(nodes),          FIGURE(cloud_gpu_hours),  FIGURE(core_gpu_hours), FIGURE(cloud_cost),
-    FIGURE(sla_misses),     FIGURE(homebound_misses), FIGURE(bursts),         FIGURE(moves),
-    FIGURE(restarts),       FIGURE(refused),          FIGURE(unfinished),     FIGURE(mean_wait_s),
-    FIGURE(longest_wait_s),
+    FIGURE(nodes),       FIGURE(cloud_gpu_hours), FIGURE(core_gpu_hours),   FIGURE(cloud_cost),
+    FIGURE(sla_misses),  FIGURE(homebound),       FIGURE(homebound_misses), FIGURE(bursts),
+    FIGURE(moves),       FIGURE(restarts),        FIGURE(refused),          FIGURE(unfinished),
+    FIGURE(mean_wait_s), FIGURE(longest_wait_s),
 };
 
 struct study {
@@ -28,6 +28,7 @@ struct study {
     struct scenario scenario;
     int64_t first_seed, last_seed;
     json_t *results;
+    struct tally last;
 };
 
 static int read_share(struct cli *cli, const char *flag, double *share)
@@ -90,6 +91,7 @@ static int run_seeds(struct study *study, const char *policy)
         study->scenario.seed = (uint64_t)seed;
         if (simulate(&study->trace, &study->scenario, &tally, &study->cli->err) < 0)
             return -1;
+        study->last = tally;
         for (size_t i = 0; i < COUNT(figures); i++)
             sums[i] += *(double *)((char *)&tally + figures[i].offset);
     }
@@ -160,6 +162,10 @@ static void print_results(const struct study *study)
     say(stdout, "%zu jobs", study->trace.count);
     if (study->trace.skipped)
         say(stdout, "%zu more had no GPUs, or did not run to an end", study->trace.skipped);
+    const char *reason = study->scenario.site_path ? study->last.homebound_reason.text : "";
+    if (study->last.homebound + study->last.refused > 0)
+        say(stdout, "%.0f could not burst%s%s", study->last.homebound + study->last.refused,
+            *reason ? "; the first: " : "", reason);
     print_table(columns, COUNT(columns), study->results);
 }
 

@@ -17,19 +17,52 @@ int sacct_check_header(const struct table *table)
     if (has_gpus && has_runtime && table_has(table, "Submit"))
         return 0;
     return fail(table->err, "columns are missing; export with "
-                            "--format=JobID,User,Submit,Start,End,Timelimit,AllocTRES");
+                            "--format=JobID,User,Submit,Eligible,Start,End,Timelimit,AllocTRES");
 }
 
-/* sacct escapes nothing, so a | in a job's name makes extra cells. */
-static void rejoin_name(struct table *table)
+/* sacct escapes nothing, so a | in free text makes extra cells. None of that text is needed. */
+static size_t find_text_column(const struct table *table, size_t from)
+{
+    static const char texts[] =
+        " JobName Constraints Comment AdminComment SystemComment SubmitLine WorkDir Extra ";
+    for (; from < table->columns; from++) {
+        AUTO_FREE char *word = xformat(" %s ", table->names[from]);
+        if (strcasestr(texts, word))
+            break;
+    }
+    return from;
+}
+
+static bool is_aligned(const struct table *table)
+{
+    static const char *const times[] = {"Submit", "Eligible", "Start",
+                                        "End",    "Elapsed",  "ElapsedRaw"};
+    bool aligned = true;
+    for (size_t i = 0; i < COUNT(times); i++) {
+        const char *text = table_cell(table, times[i]);
+        aligned &= !text || (*text && !text[strspn(text, "0123456789-:T ")]) ||
+                   text_equal(text, "Unknown") || text_equal(text, "None");
+    }
+    for (size_t i = 0; i < COUNT(gpu_columns); i++) {
+        const char *text = text_or(table_cell(table, gpu_columns[i]), NULL);
+        aligned &= !text || strpbrk(text, "=:");
+    }
+    return aligned;
+}
+
+/* The first text column that, taking the extra cells, leaves the others making sense. */
+static void rejoin_text(struct table *table)
 {
     size_t extra = table->count > table->columns ? table->count - table->columns : 0;
-    for (size_t i = 0; extra && i < table->columns; i++) {
-        if (strcasecmp(table->names[i], "JobName") != 0)
-            continue;
-        memmove(table->cells + i, table->cells + i + extra,
-                (table->columns - i) * sizeof *table->cells);
-        table->count = table->columns;
+    for (size_t i = 0; extra && (i = find_text_column(table, i)) < table->columns; i++) {
+        struct table trial = *table;
+        memmove(trial.cells + i, trial.cells + i + extra,
+                (trial.columns - i) * sizeof *trial.cells);
+        trial.count = trial.columns;
+        if (is_aligned(&trial)) {
+            *table = trial;
+            return;
+        }
     }
 }
 
@@ -100,8 +133,8 @@ static bool has_ended(const struct table *table, int64_t start_ms, int64_t end_m
 
 int sacct_read_row(struct table *table, struct trace_job *job)
 {
-    int64_t start_ms, end_ms;
-    rejoin_name(table);
+    int64_t eligible_ms, start_ms, end_ms;
+    rejoin_text(table);
     if (table->count != table->columns)
         return fail(table->err, "it has %zu values, and the header %zu names", table->count,
                     table->columns);
@@ -110,10 +143,13 @@ int sacct_read_row(struct table *table, struct trace_job *job)
     if (id ? strchr(id, '.') != NULL : job->user && !*job->user) /* a step of the job above */
         return 0;
     if (read_time(table, "Submit", &job->submit_ms) < 0 ||
+        read_time(table, "Eligible", &eligible_ms) < 0 ||
         read_time(table, "Start", &start_ms) < 0 || read_time(table, "End", &end_ms) < 0 ||
         read_span(table, "Elapsed", "s", &job->runtime_ms) < 0 ||
         read_span(table, "Timelimit", "m", &job->limit_ms) < 0)
         return -1;
+    if (eligible_ms > job->submit_ms) /* it was waiting for another job, not for GPUs */
+        job->submit_ms = eligible_ms;
     if (job->runtime_ms == UNSET && start_ms != UNSET)
         job->runtime_ms = end_ms - start_ms;
     for (size_t i = 0; i < COUNT(gpu_columns) && !job->gpus; i++)

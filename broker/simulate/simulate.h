@@ -46,7 +46,8 @@ struct tally {
     double core_gpu_hours;
     double cloud_cost;
     double sla_misses;
-    double homebound_misses; /* those among them that could not burst */
+    double homebound; /* jobs that could not burst */
+    double homebound_misses;
     double bursts;
     double moves;
     double restarts;
@@ -55,6 +56,7 @@ struct tally {
     double mean_wait_s;
     double longest_wait_s;
     double nodes;
+    struct hint homebound_reason; /* the first one's */
 };
 
 int simulate(const struct trace *trace, const struct scenario *scenario, struct tally *tally,

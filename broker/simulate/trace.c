@@ -211,10 +211,11 @@ int trace_load(struct trace *trace, const char *path, struct error *err)
     if (result < 0)
         return fail_within(err, "%s:%d", path, reading.line);
     if (!header)
-        return fail(err,
-                    "%s has no header; give CSV with submit_s,gpus,runtime_s, or the output of "
-                    "sacct --parsable2 --format=JobID,User,Submit,Start,End,Timelimit,AllocTRES",
-                    path);
+        return fail(
+            err,
+            "%s has no header; give CSV with submit_s,gpus,runtime_s, or the output of "
+            "sacct --parsable2 --format=JobID,User,Submit,Eligible,Start,End,Timelimit,AllocTRES",
+            path);
     if (!trace->count)
         return fail(err, "%s has no finished job with GPUs%s", path,
                     reading.sacct ? "; is gres/gpu in Slurm's AccountingStorageTRES?" : "");

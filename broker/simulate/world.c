@@ -250,7 +250,13 @@ static int submit(struct world *world, const struct config *config, const struct
     struct job *job = model_job(config, world->scenario, world->trace, row, scheduler->now_ms, err);
     if (!job)
         return -1;
-    if (!scheduler_plan(scheduler, job)->possible) {
+    const struct plan *plan = scheduler_plan(scheduler, job);
+    for (size_t i = 0; !plan->burst && !*world->tally->homebound_reason.text && i < plan->count;
+         i++)
+        if (plan->choices[i].pool->target->place.kind == KIND_CLOUD)
+            world->tally->homebound_reason = plan->choices[i].reason;
+    world->tally->homebound += plan->possible && !plan->burst;
+    if (!plan->possible) {
         world->tally->refused++;
         job_free(job);
         return 0;

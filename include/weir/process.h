@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "weir/error.h"
+#include "weir/text.h"
 
 /* A descriptor left 0 means /dev/null. Nothing else is inherited. */
 struct spawn {
@@ -27,8 +28,20 @@ int process_run(const struct spawn *spawn, struct error *err); /* the exit code,
 /* With the pid, this names a process for good. -1 once it has ended. */
 int64_t process_birth(pid_t pid);
 
-/* Signals all that descend from this process, or only those with a handler; returns how many. */
-int process_signal_descendants(int signal, bool only_if_handled);
+struct process {
+    ITEM(process)
+    pid_t pid;
+    struct process *parent; /* NULL for our own children */
+    uint64_t handled;       /* a bit for each signal from 1 to 31 that it catches */
+    bool is_shell;
+    bool chosen; /* for the caller */
+};
+
+/* Parents before their children. */
+struct process *process_descendants(struct arena *arena);
+int process_signal_descendants(int signal); /* returns how many */
+int process_unreaped_exit_code(
+    pid_t pid); /* -1 unless it has ended and still waits for its parent */
 
 /* Signals each process that has `NAME=value` in its environment; returns how many. */
 int process_signal_marked(const char *marker, int signal);

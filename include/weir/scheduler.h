@@ -12,7 +12,8 @@
 struct lore {
     ITEM(lore)
     int64_t stated_delay_ms; /* if the site file changes its mind, learning starts afresh */
-    int64_t delay_ms;        /* from decision to check-in */
+    int64_t stated_move_ms;
+    int64_t delay_ms; /* from decision to check-in */
     int64_t spread_ms;
     int64_t stock_outs_ppm; /* of recent launches */
     int64_t move_ms;        /* 0 until a job has moved off it */
@@ -45,6 +46,7 @@ struct pool {
     struct lore *lore;
     struct node *nodes; /* NULL unless weir hands out its slots */
     struct spare spare;
+    struct spare working; /* as it would be with no jobs, without the nodes that are down */
     int64_t tenancy_version;
     bool shared; /* some machine of it is open to guests */
     struct outlook *outlook;
@@ -169,6 +171,8 @@ void scheduler_surveyed(struct scheduler *scheduler, struct pool *pool,
 void scheduler_survey_failed(struct pool *pool, const char *why);
 void scheduler_reported(struct scheduler *scheduler, struct attempt *attempt,
                         const struct report *report);
+
+void scheduler_move_refused(struct scheduler *scheduler, struct attempt *run);
 
 enum claim { CLAIM_GRANTED, CLAIM_PENDING, CLAIM_REFUSED };
 

@@ -41,6 +41,15 @@ Test(moves, a_job_bursts_and_comes_home_to_a_slurm_that_weir_orders)
     burst_and_come_home("ordering: weir");
 }
 
+Test(moves, a_job_that_waits_for_a_drained_node_holds_up_no_other)
+{
+    start_site(start_slurm(2, "", "ordering: weir"));
+    RUN("scontrol update nodename=gpu2 state=drain reason=test");
+    AWAIT("weir targets --json | jq -e '.targets[0].free_gpus == 8'");
+    SUBMIT("--gpus 8 --nodes 2 --start-within 0 -- true");
+    RUN("timeout 60 weir submit -w -- true");
+}
+
 Test(moves, weir_releases_jobs_to_slurm_in_its_own_order)
 {
     start_site(start_slurm(1, "", "ordering: weir"));
@@ -74,6 +83,45 @@ Test(moves, a_move_survives_a_kill_of_the_broker)
     assert_counted_through("2", "eu core");
 }
 
+static void come_home_as(const char *flags)
+{
+    start_away(flags);
+    RUN("weir cancel 1");
+    AWAIT("weir logs 2 | grep -x 'on core'");
+    assert_counted_through("2", "eu core");
+}
+
+Test(moves, a_script_does_not_run_on_past_a_pipeline_that_has_saved)
+{
+    come_home_as("--run $'#!/bin/sh\\nbash count | cat && echo the end\\necho done'");
+}
+
+Test(moves, a_script_with_an_exit_trap_is_not_killed_by_the_request)
+{
+    come_home_as("--run 'trap \"rm -r $WEIR_CHECKPOINT\" EXIT; bash count & wait; echo the end'");
+}
+
+Test(moves, a_launcher_that_hides_the_exit_code_loses_no_checkpoint)
+{
+    come_home_as("--run 'exec python3 -c \"import subprocess as s; exit(s.call([\\\"bash\\\", "
+                 "\\\"count\\\"]) > 0 or print(\\\"the end\\\"))\"'");
+}
+
+Test(moves, what_a_job_has_deleted_stays_deleted)
+{
+    come_home_as("--setup 'touch todo' --run '[ $WEIR_TARGET = eu ] && rm todo; bash count; [ ! -e "
+                 "todo ] && ls -A $WEIR_CHECKPOINT | grep -vx n || [ -e todo ] || echo the end'");
+}
+
+Test(moves, a_setup_that_fails_at_home_sends_the_job_back)
+{
+    start_away("--setup '[ $WEIR_TARGET = eu ]'");
+    RUN("weir cancel 1");
+    AWAIT("[ $(weir logs 2 | grep -cx 'on eu') = 2 ]");
+    assert_counted_through("2", "eu eu");
+    IS(job_value("2", OUTCOMES), "eu checkpointed, core setup_failed, eu exited");
+}
+
 Test(moves, a_checkpoint_that_cannot_travel_is_resumed_where_it_is)
 {
     start_away(
@@ -81,6 +129,7 @@ Test(moves, a_checkpoint_that_cannot_travel_is_resumed_where_it_is)
     RUN("weir cancel 1");
     AWAIT("weir logs 2 | grep 'cannot move, and resumes here'");
     AWAIT("[ $(weir logs 2 | grep -cx 'on eu') = 2 ]");
+    RUN("timeout 60 weir submit -w --gpus 8 -- true");
     assert_counted_through("2", "eu eu");
 }
 

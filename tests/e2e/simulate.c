@@ -91,6 +91,14 @@ Test(simulate, sacct_exports)
        "[2,3,200,2]");
 }
 
+Test(simulate, sacct_jobs_arrive_when_they_become_eligible)
+{
+    put_file("sacct.txt", "JobName|Submit|Eligible|ElapsedRaw|Constraints|ReqTRES\n"
+                          "a|2030-01-01T00:00:00|2030-01-01T00:00:00|86400|a100|h100|gres/gpu=8\n"
+                          "b|c|2030-01-01T00:00:00|2030-01-02T00:00:00|86400||gres/gpu=8\n");
+    IS(RUN("weir simulate sacct.txt --nodes 1" FIGURES), "[2,0,0]");
+}
+
 Test(simulate, a_site_file_brings_its_own_targets_prices_and_policy)
 {
     put_small_trace();
@@ -101,4 +109,6 @@ Test(simulate, a_site_file_brings_its_own_targets_prices_and_policy)
     IS(RUN("%s --class public | jq -c '[.cloud_cost, .cloud_gpu_hours]'", run), "[88.4,88.4]");
     IS(RUN("%s --class sovereign | jq '.cloud_cost | round'", run), "243");
     IS(RUN("%s | jq -c '[.cloud_cost, .sla_misses]'", run), "[0,2]");
+    HAS(RUN("weir simulate trace.csv -c weir.yaml --nodes 1"),
+        "3 could not burst; the first: class restricted");
 }

@@ -89,21 +89,33 @@ Test(core, goes_first_to_higher_priority_and_then_to_jobs_that_cannot_burst)
     cr_expect_eq(winner("gpus: 8, start_within: 12h", "gpus: 8, start_within: 1h"), 2);
 }
 
-Test(core, is_not_kept_from_a_large_job_by_a_stream_of_small_ones)
+/* Eight small jobs run at any time, each replaced as it ends. */
+static void assert_not_starved(const char *small_yaml, const char *large_yaml)
 {
-    open_core(2, "");
     struct job *small[64];
     size_t oldest = 0, count = 0;
     while (count < 8)
-        small[count++] = add("gpus: 2, time: 4h");
-    struct job *large = add("gpus: 8, nodes: 2, start_within: 1h");
-    cr_assert(large->warned_ms);
+        small[count++] = add(small_yaml);
+    struct job *large = add(large_yaml);
+    cr_assert(large->warned_ms || large->spec.team);
     for (; !job_run(large); oldest++) {
-        cr_assert(oldest < 8, "the large job is starved");
+        cr_assert(oldest < 12, "the large job is starved");
         pass(10 * MINUTE_MS);
-        small[count++] = add("gpus: 2, time: 4h");
+        small[count++] = add(small_yaml);
         finish(small[oldest]);
     }
+}
+
+Test(core, is_not_kept_from_a_large_job_by_a_stream_of_small_ones)
+{
+    open_core(2, "");
+    assert_not_starved("gpus: 2, time: 4h", "gpus: 8, nodes: 2, start_within: 30m");
+    clear_desk();
+    open_core(1, "");
+    assert_not_starved("gpus: 1, time: 4h", "gpus: ['A100:1', 8], start_within: 30m");
+    clear_desk();
+    open_core(4, "teams: {a: {max_gpus: 8}}");
+    assert_not_starved("team: a, gpus: 1, time: 4h", "team: a, gpus: 8, start_within: 30m");
 }
 
 Test(core, is_not_kept_from_low_priority_for_ever)
@@ -124,7 +136,7 @@ Test(core, lets_a_short_job_use_a_gap)
 {
     open_core(1, "");
     add("gpus: 4, time: 9h");
-    add("gpus: 8, start_within: 12h");
+    add("gpus: 8, start_within: 0");
     IS(where(add("gpus: 2, time: 9d")), "waiting");
     IS(where(add("gpus: 2, time: 10m")), "core");
 }

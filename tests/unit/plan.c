@@ -188,12 +188,26 @@ Test(plan, spot_is_for_jobs_that_can_bear_it_and_gain_by_it)
     IS(kind_of_machine("time: 4h, restartable: true"), "spot");
     IS(kind_of_machine("time: 2d, restartable: true"),
        "on demand"); /* it would seldom get through */
+    IS(kind_of_machine("time: 18h, restartable: true"), "spot");
     IS(kind_of_machine("time: 2d, checkpoint: true"), "spot");
     IS(kind_of_machine("time: 2d, checkpoint: true, checkpoint_size: 1TB"), "on demand");
     IS(kind_of_machine("time: 2d, checkpoint: true, on_demand: true"), "on demand");
     IS(kind_of_machine("time: 4h, restartable: true, deadline: +7h"), "on demand");
     IS(kind_of_machine("time: 4h, checkpoint: true, deadline: +7h"), "spot");
     IS(kind_of_machine("time: 4h, checkpoint: true, deadline: +4h10m"), "on demand");
+}
+
+Test(plan, a_lost_run_counts_against_max_cost)
+{
+    configure("targets: {c: {adapter: local, kind: cloud, gpus: 8, price: 30, spot_price: 10}}",
+              "classes: [{name: c, allow: any}]");
+    IS(first_move("time: 2h, restartable: true, max_cost: 25"), "c after 0s");
+    start(state.jobs);
+    scheduler.now_ms += HOUR_MS;
+    scheduler_reported(&scheduler, state.jobs->attempts, &(struct report){.outcome = OUTCOME_LOST});
+    run_scheduler();
+    cr_assert_eq(state.jobs->final, JOB_FAILED);
+    HAS(state.jobs->reason, "over the job's max_cost");
 }
 
 Test(plan, slow_starts_and_stock_outs_make_later_jobs_leave_sooner)
