@@ -105,12 +105,12 @@ static void warn_if_late(struct scheduler *scheduler, struct job *job, const str
 static void keep_quota_if_due(struct scheduler *scheduler, struct job *job, const struct plan *plan)
 {
     int64_t due_ms = job_due_ms(job);
-    int64_t gpus = job_gpus(job, (plan->core ? plan->core : plan->burst)->gpus->count);
+    const struct choice *best = plan->core ? plan->core : plan->burst;
     const struct usage *usage = usage_of_team(scheduler, job);
-    if (!usage || !usage->team || usage->team->max_gpus == UNSET ||
+    if (!best || !usage || !usage->team || usage->team->max_gpus == UNSET ||
         !job_reached(scheduler, job, due_ms))
         return;
-    usage_keep_room(scheduler, job, gpus);
+    usage_keep_room(scheduler, job, job_gpus(job, best->gpus->count));
     job_wake(scheduler, job,
              scheduler->now_ms +
                  MAX(MINUTE_MS, (scheduler->now_ms - due_ms) / 4)); /* another may be ahead */

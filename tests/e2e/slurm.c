@@ -165,6 +165,34 @@ Test(slurm, runs_a_job_once_when_the_core_frees_up_during_a_burst)
     IS(RUN("sort -n shared/runs"), RUN("seq 24"));
 }
 
+Test(slurm, loses_and_doubles_nothing_when_the_broker_is_killed_at_each_step)
+{
+    static const char *const steps[] = {"job.submitted",      "attempt.opened",   "machine.seen",
+                                        "attempt.checked_in", "attempt.stopping", "attempt.ended",
+                                        "attempt.started"};
+    start_site(keep("%s" EU_CLOUD, start_slurm(1, "", "")));
+    fill_core();
+    RUN("install -m 666 /dev/null shared/runs");
+    for (size_t i = 0; i < COUNT(steps); i++) {
+        put_file("watch",
+                 "tail -F -n +1 --pid %d -s 0.01 state/events.jsonl | { grep -qE "
+                 "'\"%s\",\"job_id\":%zu,' && kill -9 %d; }",
+                 server_pid, steps[i], i + 1, server_pid);
+        pid_t watcher = start_process("watch", "bash watch");
+        sh("api /v1/jobs -d "
+           "'{\"class\":\"public\",\"portable\":true,\"start_within\":\"2s\",\"run\":\"echo %zu "
+           ">>%s/shared/runs\"}'",
+           i + 1, here);
+        cr_assert_eq(stop_process(server_pid, 0), 128 + SIGKILL);
+        stop_process(watcher, 0);
+        start_server();
+    }
+    RUN("touch shared/free");
+    AWAIT("[ $(weir ps --state succeeded | wc -l) = 8 ] && [ -z \"$(squeue -h)\" ] && [ -z \"$(ls "
+          "state/local.eu)\" ]");
+    IS(RUN("sort -n shared/runs"), RUN("seq 7"));
+}
+
 Test(slurm, a_stock_out_leaves_the_job_its_place_and_a_late_machine_is_deleted)
 {
     const char *core = start_slurm(1, "", "");
