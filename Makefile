@@ -18,6 +18,8 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 
 LIBS := -levent_core -levent_extra -levent_openssl -lhiredis -ljansson -lyaml -lcurl -lssl \
 	-lcrypto -lnettle -lexpat -linih -larchive -lcsv -lm
+# With a long queue glibc's malloc takes a third of the server's time. ASan brings its own.
+ALLOCATOR ?= -ljemalloc
 # The agent runs on stock images, so it carries all but libc and libcurl inside it.
 AGENT_LIBS := -Wl,-Bstatic -ljansson -lnettle -Wl,-Bdynamic -lcurl
 
@@ -49,7 +51,7 @@ $(BUILD)/libweir.a: $(call objects,$(LIB_SOURCES))
 	@rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/weir: $(call objects,broker/cli/main.c) $(BUILD)/libweir.a
-	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS) && echo "built $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(ALLOCATOR) $(LIBS) && echo "built $@"
 
 $(BUILD)/weir-agent: $(call objects,$(AGENT_SOURCES)) $(BUILD)/libweir.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(AGENT_LIBS) && echo "built $@"
@@ -58,7 +60,8 @@ $(BUILD)/tests: $(call objects,$(TEST_SOURCES)) $(BUILD)/libweir.a
 	@$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS) -lcriterion && echo "built $@"
 
 checked:
-	@$(MAKE) -j$(JOBS) BUILD=build/checked CFLAGS='$(SANITIZE)' programs build/checked/tests
+	@$(MAKE) -j$(JOBS) BUILD=build/checked CFLAGS='$(SANITIZE)' ALLOCATOR= programs \
+		build/checked/tests
 
 test: all
 	@scripts/setup test
