@@ -280,6 +280,29 @@ int64_t job_gpus(const struct job *job, int64_t per_node)
     return per_node * job->spec.nodes + job->spec.odd_gpus;
 }
 
+int64_t job_nodes(const struct job *job)
+{
+    return job->spec.nodes + (job->spec.odd_gpus > 0);
+}
+
+int job_count_outcomes(const struct job *job, enum outcome outcome)
+{
+    int count = 0;
+    EACH(attempt, job->attempts)
+        count += !attempt_open(attempt) && attempt->report->outcome == outcome;
+    return count;
+}
+
+struct hint slot_devices(const struct slot *slot, int64_t first)
+{
+    struct hint devices = {""};
+    for (int gpu = 0; gpu < MOST_GPUS_PER_NODE; gpu++)
+        if (slot->mask >> gpu & 1)
+            text_append(devices.text, sizeof devices.text, "%s%" PRId64, *devices.text ? "," : "",
+                        first + gpu);
+    return devices;
+}
+
 const char *job_target(const struct job *job)
 {
     const struct attempt *latest = job->ended_ms ? job_last_run(job) : job_run(job);

@@ -78,10 +78,9 @@ void attempt_begin(struct scheduler *scheduler, struct job *job, const struct pl
     struct attempt draft = draft_attempt(scheduler, job, choice);
     draft.verdicts = scheduler->terse ? NULL : list_verdicts(&arena, plan);
     if (choice->pool->target->capacity == CAPACITY_SLOTS)
-        draft.slots = slots_pick(
-            choice->pool, &arena,
-            scheduler->baseline || choice->pool->target->first_come ? 0 : scheduler->now_ms,
-            draft.gpus, job);
+        draft.slots =
+            slots_pick(choice->pool, &arena,
+                       is_ranked(scheduler, choice->pool) ? scheduler->now_ms : 0, draft.gpus, job);
     else if (draft.hosts || choice->host)
         draft.slots = sharing_pick_slot(&arena, choice);
     post_booking(scheduler, job, &draft,

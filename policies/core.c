@@ -158,7 +158,7 @@ struct pass {
 
 static void note_blocked(struct pass *pass, struct contender *contender)
 {
-    if (pass->scheduler->baseline || pass->pool->target->first_come ||
+    if (!is_ranked(pass->scheduler, pass->pool) ||
         !spare_fits(&pass->pool->working, &contender->shape))
         return;
     rank_blocked(pass->scheduler, pass->pool, contender);

@@ -57,19 +57,11 @@ int64_t choice_lifetime_ms(const struct choice *choice, const struct job *job)
     return target->check_in_ms + job_time_left_ms(job) + target->grace_ms + choice->reuse_ms;
 }
 
-static int count_losses(const struct job *job)
-{
-    int losses = 0;
-    EACH(attempt, job->attempts)
-        losses += !attempt_open(attempt) && attempt->report->outcome == OUTCOME_PREEMPTED;
-    return losses;
-}
-
 static bool saves_in_time(const struct job *job)
 {
     return job->spec.checkpoint &&
            job->spec.checkpoint_bytes <= SPOT_WARNING_MS * CHECKPOINT_BYTES_PER_MS &&
-           count_losses(job) < 2;
+           job_count_outcomes(job, OUTCOME_PREEMPTED) < 2;
 }
 
 /* There must be time for one more loss, and still to finish on demand. */
@@ -80,7 +72,7 @@ bool spot_suits(const struct pool *pool, const struct job *job, int64_t now_ms)
     int64_t setback_ms =
         saves_in_time(job) ? 2 * pool_start_delay_ms(pool) + pool_move_ms(pool, job) : run_ms;
     return (spec->checkpoint || spec->restartable) && !spec->on_demand &&
-           count_losses(job) < MOST_PREEMPTIONS &&
+           job_count_outcomes(job, OUTCOME_PREEMPTED) < MOST_PREEMPTIONS &&
            (spec->deadline_ms == UNSET || now_ms + setback_ms + run_ms <= spec->deadline_ms);
 }
 
@@ -124,7 +116,7 @@ void choice_set_cost(struct choice *choice, const struct scheduler *scheduler,
     const struct job_spec *spec = &job->spec;
     bool cloud = target->place.kind == KIND_CLOUD;
     int64_t units = target->capacity == CAPACITY_MACHINES && choice->offer->price
-                        ? spec->nodes + (spec->odd_gpus > 0)
+                        ? job_nodes(job)
                         : job_gpus(job, choice->gpus->count);
     choice->billing = (struct billing){
         .price = scale(choice->offer->price ? choice->offer->price : target->price, units, 1),

@@ -54,6 +54,7 @@ void usage_count(struct scheduler *scheduler, struct job *job);
 void usage_configure(struct scheduler *scheduler);
 void usage_weigh(struct scheduler *scheduler);
 void usage_keep_room(struct scheduler *scheduler, const struct job *job, int64_t gpus);
+bool usage_has_quota(const struct usage *usage);
 bool usage_allows(const struct usage *usage, const struct job *job, int64_t gpus);
 
 /* cost.c */
@@ -155,6 +156,8 @@ struct contender {
     double runtime_s;
 };
 
+/* By weir's own rules, and not as a baseline or a simulated Slurm queue would. */
+bool is_ranked(const struct scheduler *scheduler, const struct pool *pool);
 bool is_first_come(const struct scheduler *scheduler, const struct pool *pool);
 void rank_contender(const struct scheduler *scheduler, const struct pool *pool,
                     struct contender *contender);

@@ -22,14 +22,12 @@ static bool may_displace(struct scheduler *scheduler, const struct job *job, boo
                          const struct attempt *run)
 {
     const struct job *victim = run->job;
-    int times = 0;
     if (!victim->spec.restartable || !run->started_ms || !attempt_open(run) || run->stopping_ms ||
         victim->spec.priority > job->spec.priority)
         return false;
-    EACH(attempt, victim->attempts)
-        times += !attempt_open(attempt) && attempt->report->outcome == OUTCOME_DISPLACED;
     const struct plan *plan = scheduler_plan(scheduler, victim);
-    if (times >= MOST_DISPLACEMENTS || (!plan->burst && !homebound))
+    if (job_count_outcomes(victim, OUTCOME_DISPLACED) >= MOST_DISPLACEMENTS ||
+        (!plan->burst && !homebound))
         return false;
     int64_t due_ms = plan->burst           ? plan->burst->leave_ms
                      : victim->start_by_ms ? victim->start_by_ms
@@ -68,7 +66,7 @@ static bool clear_slots(struct search *search, const struct pool *pool, const st
                         int64_t gpus)
 {
     AUTO_FREE bool *chosen = xalloc((size_t)pool->offers->count);
-    for (int64_t found = 0; found < job->spec.nodes + (job->spec.odd_gpus > 0); found++) {
+    for (int64_t found = 0; found < job_nodes(job); found++) {
         int64_t needed = found < job->spec.nodes ? gpus : job->spec.odd_gpus;
         int64_t best = UNSET;
         double least = 0;

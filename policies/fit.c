@@ -204,7 +204,7 @@ static bool offer_fits(struct choice *choice, const struct scheduler *scheduler,
             trial.offer = offer;
             trial.gpus = gpus;
             if (!unknown && (!node_fits(pool->target, offer, gpus, spec) ||
-                             count_nodes(&trial, spec, false) < spec->nodes + (spec->odd_gpus > 0)))
+                             count_nodes(&trial, spec, false) < job_nodes(job)))
                 continue;
             *trial.reason.text = '\0';
             choice_set_cost(&trial, scheduler, job);

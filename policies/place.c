@@ -83,8 +83,7 @@ static bool gives_last_call(struct scheduler *scheduler, struct job *job, const 
         job_wake(scheduler, job, scheduler->now_ms);
         return true;
     }
-    if (scheduler->baseline || plan->core->pool->target->first_come ||
-        !displace_for(scheduler, job, plan))
+    if (!is_ranked(scheduler, plan->core->pool) || !displace_for(scheduler, job, plan))
         return false;
     job->hold_off_ms = scheduler->now_ms + HOLD_OFF_MS;
     job_wake(scheduler, job, job->hold_off_ms);
@@ -107,8 +106,7 @@ static void keep_quota_if_due(struct scheduler *scheduler, struct job *job, cons
     int64_t due_ms = job_due_ms(job);
     const struct choice *best = plan->core ? plan->core : plan->burst;
     const struct usage *usage = usage_of_team(scheduler, job);
-    if (!best || !usage || !usage->team || usage->team->max_gpus == UNSET ||
-        !job_reached(scheduler, job, due_ms))
+    if (!best || !usage_has_quota(usage) || !job_reached(scheduler, job, due_ms))
         return;
     usage_keep_room(scheduler, job, job_gpus(job, best->gpus->count));
     job_wake(scheduler, job,

@@ -31,6 +31,11 @@ static double slack_s(const struct scheduler *scheduler, const struct contender 
                             : (double)MAX(0, contender->due_ms - scheduler->now_ms) / SECOND_MS;
 }
 
+bool is_ranked(const struct scheduler *scheduler, const struct pool *pool)
+{
+    return !scheduler->baseline && !pool->target->first_come;
+}
+
 bool is_first_come(const struct scheduler *scheduler, const struct pool *pool)
 {
     return scheduler->baseline ? !scheduler->baseline->by_deadline : pool->target->first_come;
@@ -55,7 +60,7 @@ void rank_contender(const struct scheduler *scheduler, const struct pool *pool,
     double late_s = (double)(scheduler->now_ms - contender->due_ms) / SECOND_MS;
     contender->level = level_of(scheduler, pool, contender);
     contender->runtime_s = (double)runtime_expected_ms(scheduler, contender->job) / SECOND_MS;
-    if (scheduler->baseline || pool->target->first_come || contender->level == LEVEL_STARVED)
+    if (!is_ranked(scheduler, pool) || contender->level == LEVEL_STARVED)
         contender->worth = late_s;
     else if (contender->homebound)
         contender->worth = late_s + log(contender->favour) * UNFAIRNESS_S;
@@ -177,9 +182,8 @@ bool leaves_room(struct scheduler *scheduler, struct pool *pool, const struct co
     const struct spare *spare = &pool->spare;
     if (gives_way(scheduler, pool, contender, blocked))
         return false;
-    if (scheduler->baseline || pool->target->first_come || contender->level > 0 ||
-        !contender->shape.gpus || scheduler->finished_jobs < JOBS_TO_LEARN_FROM ||
-        spare->gpus == spare->total_gpus)
+    if (!is_ranked(scheduler, pool) || contender->level > 0 || !contender->shape.gpus ||
+        scheduler->finished_jobs < JOBS_TO_LEARN_FROM || spare->gpus == spare->total_gpus)
         return true;
     return spare->gpus - contender->shape.total_gpus >=
            (int64_t)(headroom(scheduler, contender) * (double)spare->total_gpus);

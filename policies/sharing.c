@@ -40,12 +40,17 @@ void sharing_refresh(const struct scheduler *scheduler, struct pool *pool)
     }
 }
 
-/* Guests would blur a job's own max_cost, and a spot machine could take them down with it. */
+/* Sharing would blur a job's own max_cost. */
+static bool may_share(const struct target *target, const struct job *job)
+{
+    return target->reuse_ms && job_gpus(job, 1) == 1 && job->spec.max_cost == UNSET;
+}
+
+/* A spot machine could take its guests down with it. */
 bool sharing_may_host(const struct choice *choice, const struct job *job)
 {
-    return choice->pool->target->reuse_ms && choice->pool->target->place.kind == KIND_CLOUD &&
-           !choice->host && !choice->offer->spot && job_gpus(job, 1) == 1 &&
-           job->spec.max_cost == UNSET;
+    return may_share(choice->pool->target, job) && choice->pool->target->place.kind == KIND_CLOUD &&
+           !choice->host && !choice->offer->spot;
 }
 
 static bool same_words(const struct word *a, const struct word *b)
@@ -127,8 +132,7 @@ void sharing_consider(struct choice *choice, struct scheduler *scheduler, const 
     struct pool *pool = choice->pool;
     bool near = job->burst_ms && job->burst_ms != NEVER &&
                 job->burst_ms <= scheduler->now_ms + pool_start_delay_ms(pool);
-    if (!pool->target->reuse_ms || job_gpus(job, 1) != 1 || job->spec.max_cost != UNSET ||
-        job_run(job) || !near)
+    if (!may_share(pool->target, job) || job_run(job) || !near)
         return;
     sharing_refresh(scheduler, pool);
     EACH_HELD(host, pool->holding)

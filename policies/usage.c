@@ -33,6 +33,11 @@ struct usage *usage_of_user(struct scheduler *scheduler, const struct job *job)
     return usage_for(scheduler, key);
 }
 
+bool usage_has_quota(const struct usage *usage)
+{
+    return usage && usage->team && usage->team->max_gpus != UNSET;
+}
+
 static void fade(struct usage *usage, int64_t now_ms)
 {
     double kept = exp2((double)MIN(0, usage->recent_ms - now_ms) / HALF_LIFE_MS);
@@ -52,8 +57,7 @@ void usage_count(struct scheduler *scheduler, struct job *job)
     job->counted_waiting = waiting;
     struct usage *usage =
         gpus == job->counted_gpus && !job->ended_ms ? NULL : usage_of_team(scheduler, job);
-    bool freed = usage && usage->team && usage->team->max_gpus != UNSET &&
-                 (gpus < job->counted_gpus || usage->kept_for == job->id);
+    bool freed = usage_has_quota(usage) && (gpus < job->counted_gpus || usage->kept_for == job->id);
     if (usage) {
         fade(usage, scheduler->now_ms);
         usage->gpus += gpus - job->counted_gpus;
@@ -96,7 +100,7 @@ void usage_weigh(struct scheduler *scheduler)
 
 bool usage_allows(const struct usage *usage, const struct job *job, int64_t gpus)
 {
-    if (!usage || !usage->team || usage->team->max_gpus == UNSET || gpus <= job->counted_gpus)
+    if (!usage_has_quota(usage) || gpus <= job->counted_gpus)
         return true;
     int64_t kept = usage->kept_for == job->id ? 0 : usage->kept_gpus;
     return usage->gpus - job->counted_gpus + gpus + kept <= usage->team->max_gpus;

@@ -74,13 +74,8 @@ static char *folder_of(struct call *call)
 /* Nodes are pretended, so each has its own range of this host's devices. */
 static char *devices_of(struct call *call, const struct slot *slot)
 {
-    size_t size = sizeof "131072," * MOST_GPUS_PER_NODE;
-    char *devices = arena_alloc(&call->arena, size);
-    for (int gpu = 0; gpu < MOST_GPUS_PER_NODE; gpu++)
-        if (slot->mask >> gpu & 1)
-            text_append(devices, size, "%s%" PRId64, *devices ? "," : "",
-                        slot->node * call->target->offers->gpus.count + gpu);
-    return devices;
+    return arena_copy(&call->arena,
+                      slot_devices(slot, slot->node * call->target->offers->gpus.count).text);
 }
 
 /* Ends with the first rank that fails. */

@@ -86,6 +86,7 @@ void handle_why(struct request *request);
 void handle_logs(struct request *request);
 void handle_results(struct request *request);
 void handle_cancel(struct request *request);
+void reply_job(struct request *request, int status); /* the one with the request's job_id */
 void handle_targets(struct request *request);
 void handle_matrix(struct request *request);
 void handle_budget(struct request *request);

@@ -103,10 +103,15 @@ void handle_results(struct request *request)
         reply_problem(request, 409, "job %" PRId64 " has not ended yet", found.job->id);
 }
 
-static void confirm_cancel(struct request *request)
+void reply_job(struct request *request, int status)
 {
     AUTO_FOUND struct found found = fetch(request->broker, request->job_id);
-    reply_json(request, 200, view_job(request->broker, found.job));
+    reply_json(request, status, view_job(request->broker, found.job));
+}
+
+static void confirm_cancel(struct request *request)
+{
+    reply_job(request, 200);
 }
 
 void handle_cancel(struct request *request)

@@ -68,12 +68,9 @@ static int check_complete(const struct broker *broker, const struct job *job, st
 
 static void acknowledge(struct request *request)
 {
-    const struct job *live = state_job(&request->broker->state, request->job_id);
-    struct job *retired = live ? NULL : store_history(request->broker->store, request->job_id);
     evhttp_add_header(evhttp_request_get_output_headers(request->http), "Location",
                       arena_format(&request->arena, "/v1/jobs/%" PRId64, request->job_id));
-    reply_json(request, 201, view_job(request->broker, live ? live : retired));
-    job_free(retired);
+    reply_job(request, 201);
 }
 
 struct repeat {

@@ -28,14 +28,9 @@ static json_t *environment_of(const struct attempt *attempt, const struct target
         "WEIR_CLASS", job->class, "WEIR_GPUS", json_sprintf("%" PRId64, attempt->gpus),
         "WEIR_NODES", json_sprintf("%" PRId64, job->spec.nodes), "WEIR_RANK", "0", "WEIR_HEAD",
         "127.0.0.1");
-    if (attempt->hosts || attempt->host_job_id) {
-        struct hint devices = {""};
-        for (int gpu = 0; gpu < MOST_GPUS_PER_NODE; gpu++)
-            if (attempt->slots->mask >> gpu & 1)
-                text_append(devices.text, sizeof devices.text, "%s%d", *devices.text ? "," : "",
-                            gpu);
-        json_object_set_new(env, "CUDA_VISIBLE_DEVICES", json_string(devices.text));
-    }
+    if (attempt->hosts || attempt->host_job_id)
+        json_object_set_new(env, "CUDA_VISIBLE_DEVICES",
+                            json_string(slot_devices(attempt->slots, 0).text));
     add_variables(env, target->env);
     add_variables(env, job->spec.env);
     return env;

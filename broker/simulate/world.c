@@ -216,11 +216,9 @@ static void release(struct world *world, struct attempt *attempt)
         return;
     struct pool *pool = scheduler_pool(scheduler, attempt->target);
     const struct offer *offer = item_find(pool->offers, attempt->offer);
-    const struct job_spec *spec = &attempt->job->spec;
     if (offer && offer->price) /* whole machines are counted whole, idle time too */
-        world->tally->cloud_gpu_hours +=
-            (double)(scheduler->now_ms - machine->born_ms) / HOUR_MS *
-            (double)(offer->gpus.count * (spec->nodes + (spec->odd_gpus > 0)));
+        world->tally->cloud_gpu_hours += (double)(scheduler->now_ms - machine->born_ms) / HOUR_MS *
+                                         (double)(offer->gpus.count * job_nodes(attempt->job));
     struct label name = attempt_name(attempt->job->id, attempt->number);
     struct sighting gone = {.name = name.text,
                             .job_id = attempt->job->id,

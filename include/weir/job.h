@@ -54,6 +54,9 @@ struct slot {
     int64_t mask;
 };
 
+/* Its GPUs as CUDA_VISIBLE_DEVICES lists them, where its node's are numbered from `first`. */
+struct hint slot_devices(const struct slot *slot, int64_t first);
+
 struct billing {
     int64_t price; /* per hour */
     int64_t step_ms;
@@ -217,6 +220,8 @@ struct attempt *job_results(const struct job *job);    /* the last one that retu
 int64_t job_progress_ms(const struct job *job);        /* the work in its checkpoint */
 int64_t job_time_left_ms(const struct job *job);       /* of its limit, for a run from there */
 int64_t job_gpus(const struct job *job, int64_t per_node);
+int64_t job_nodes(const struct job *job); /* the one for its odd GPUs too */
+int job_count_outcomes(const struct job *job, enum outcome outcome);
 struct attempt *job_last_run(const struct job *job); /* the last attempt that started */
 const char *job_target(const struct job *job); /* where it ran, runs or is about to; or NULL */
 
